@@ -1,0 +1,21 @@
+"""The classical models for interval-censored times, on arrays: step baselines and parametric families."""
+
+from cohortkit.hazard._classic._entry import CLASSIC_MODELS, PARAMETRIC_MODELS, fit_classic, fit_turnbull
+from cohortkit.hazard._classic._inference import ALL_TERMS, ChiSquare, log_rank, term_tests
+from cohortkit.hazard._classic._parametric_model import ParametricFit
+from cohortkit.hazard._classic._step_fit import STEP_MODELS
+from cohortkit.hazard._classic._step_model import StepFit
+
+__all__ = [
+    "ALL_TERMS",
+    "CLASSIC_MODELS",
+    "PARAMETRIC_MODELS",
+    "STEP_MODELS",
+    "ChiSquare",
+    "ParametricFit",
+    "StepFit",
+    "fit_classic",
+    "fit_turnbull",
+    "log_rank",
+    "term_tests",
+]
