@@ -1,0 +1,38 @@
+"""Which of the input's rows an analysis used, and why it left the others out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortkit.compute import Bools
+from cohortkit.text import Text
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """The account that every result gives. A row is counted under the first reason that applies to it."""
+
+    read: int
+    left_out: tuple[tuple[Text, int], ...] = ()
+
+    @property
+    def used(self) -> int:
+        return self.read - sum(count for _, count in self.left_out)
+
+
+class Rows:
+    """The one way to drop a row, so that none goes silently."""
+
+    def __init__(self, read: int) -> None:
+        self.used: Bools = np.ones(read, dtype=bool)
+        self._left_out: list[tuple[Text, int]] = []
+
+    def leave_out(self, unusable: Bools, reason: Text) -> None:
+        """Drop the input rows marked in `unusable`. `reason` is a phrase such as "age is blank"."""
+        if count := int(np.count_nonzero(unusable & self.used)):
+            self.used &= ~unusable
+            self._left_out.append((reason, count))
+
+    @property
+    def counts(self) -> RowCounts:
+        return RowCounts(len(self.used), tuple(self._left_out))
