@@ -1,0 +1,73 @@
+"""Users' files and formulas, as checked arrays."""
+
+from cohortkit.tables._cells import MISSING, MISSING_NUMBER
+from cohortkit.tables._encoding import find_encoding
+from cohortkit.tables._source import (
+    column_label,
+    find_column,
+    listed,
+    name_rows,
+    quoted,
+    reading_notes,
+    value_labels,
+)
+from cohortkit.tables._totals import is_summary_word
+from cohortkit.tables.columns import (
+    Categories,
+    categories,
+    clusters,
+    identifiers,
+    is_categorical,
+    numbers,
+    weights,
+)
+from cohortkit.tables.covariates import Covariates
+from cohortkit.tables.design import Arrays, Design, Smooth, Term, Variable, stack_columns
+from cohortkit.tables.formula import Formula, Survival, covariates_of, evaluate, parse_formula
+from cohortkit.tables.read import Data, as_frame, read_table
+from cohortkit.tables.rows import RowCounts, Rows
+from cohortkit.tables.status import Codes, Status, event_status, flags
+from cohortkit.tables.write import write_csv
+
+__all__ = [
+    "MISSING",
+    "MISSING_NUMBER",
+    "Arrays",
+    "Categories",
+    "Codes",
+    "Covariates",
+    "Data",
+    "Design",
+    "Formula",
+    "RowCounts",
+    "Rows",
+    "Smooth",
+    "Status",
+    "Survival",
+    "Term",
+    "Variable",
+    "as_frame",
+    "categories",
+    "clusters",
+    "column_label",
+    "covariates_of",
+    "evaluate",
+    "event_status",
+    "find_column",
+    "find_encoding",
+    "flags",
+    "identifiers",
+    "is_categorical",
+    "is_summary_word",
+    "listed",
+    "name_rows",
+    "numbers",
+    "parse_formula",
+    "quoted",
+    "read_table",
+    "reading_notes",
+    "stack_columns",
+    "value_labels",
+    "weights",
+    "write_csv",
+]

@@ -1,0 +1,34 @@
+"""What a user can state about a file where it cannot be told from the file itself."""
+
+import codecs
+from dataclasses import dataclass
+
+from cohortkit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of ``read_table``, checked."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    header_row: int | None = None
+    last_row: int | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.dates not in (None, "day-first", "month-first"):
+            raise InputError(f"The order of dates must be 'day-first' or 'month-first', not {self.dates!r}.")
+        for row in (self.header_row, self.last_row):
+            if row is not None and row < 1:
+                raise InputError(f"Rows are counted from 1, as in a spreadsheet, so there is no row {row}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"The encoding {self.encoding!r} is unknown. Usual ones are utf-8, gbk, big5 and cp1252."
+            ) from None

@@ -1,0 +1,69 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime as dt
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from cohortkit.errors import InputError
+from cohortkit.tables._layout import frame_from_rows
+from cohortkit.tables._options import Options
+from cohortkit.tables._source import folded, listed, quoted
+from cohortkit.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_limit, check_shape
+
+
+def read_workbook(path: Path, options: Options) -> pd.DataFrame:
+    """Read the sheet that was asked for, or the only one that holds a table."""
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    check_limit(path.name, size, "bytes when unpacked", MAX_UNPACKED_BYTES, "Save the sheet as CSV.")
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    sheet = _chosen_sheet(workbook, options.sheet, path.name)
+    last_row, last_column = sheet.end or (0, 0)
+    check_shape(path.name, last_row + 1, last_column + 1, MAX_SHEET_CELLS)
+    rows = ([_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
+    frame = frame_from_rows(rows, path.name, options)
+    if len(workbook.sheet_names) > 1:
+        frame.attrs["reading"]["sheet"] = sheet.name
+    return frame
+
+
+def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None, file: str) -> Any:
+    names = workbook.sheet_names
+    if wanted is not None:
+        return workbook.get_sheet_by_name(chosen_name(names, wanted, file, "sheet"))
+    visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = [workbook.get_sheet_by_name(name) for name in visible or names]
+    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
+    tables = tables or [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    if len(tables) > 1:
+        raise InputError(
+            f"{file} has tables on several sheets: {listed([sheet.name for sheet in tables])}. "
+            "Choose one with --sheet (sheet= in Python)."
+        )
+    return tables[0]
+
+
+def chosen_name(names: list[str], wanted: str | int, file: str, noun: str) -> str:
+    """The sheet or object that a user asked for, by its name or by its number from 1."""
+    for name in (*(name for name in names if name == wanted), *names):
+        if not isinstance(wanted, int) and folded(name) == folded(wanted):
+            return name
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"{file} has no {noun} {quoted(wanted)}. Counting from 1, it has {listed(names)}.")
+
+
+def _cell_text(cell: object) -> str:
+    """A cell as text that reads back to the same value, so that sheets and text files are typed alike."""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
+    if isinstance(cell, dt.timedelta):
+        return repr(cell / dt.timedelta(days=1))
+    return str(cell)
