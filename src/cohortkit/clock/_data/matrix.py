@@ -1,18 +1,30 @@
 """A methylation matrix, read by blocks of probes wherever it is kept."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cohortkit.compute import Ints
+from cohortkit.compute import Floats32, Ints
 from cohortkit.text import Text
 
-Block = NDArray[np.float32]
+Block = Floats32
 Ids = NDArray[np.str_]
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a matrix keeps of its input besides ids and values; see `Matrix`."""
+
+    is_beta: bool = True
+    notes: tuple[Text, ...] = ()
+    sheet: pd.DataFrame | None = None
 
 
 class Matrix(ABC):
@@ -32,20 +44,15 @@ class Matrix(ABC):
         The sample sheet that came inside the input (a GEO series matrix, an AnnData), if any.
     """
 
-    def __init__(
-        self,
-        probes: Sequence[str] | Ids,
-        samples: Sequence[str] | Ids,
-        *,
-        is_beta: bool = True,
-        notes: Sequence[Text] = (),
-        sheet: pd.DataFrame | None = None,
-    ) -> None:
+    def __init__(self, probes: Sequence[str] | Ids, samples: Sequence[str] | Ids, origin: Origin) -> None:
         self.probes: Ids = np.asarray(probes, dtype=np.str_)
         self.samples: Ids = np.asarray(samples, dtype=np.str_)
-        self.is_beta = is_beta
-        self.notes = tuple(notes)
-        self.sheet = sheet
+        self.origin = origin
+        self.is_beta, self.notes, self.sheet = origin.is_beta, origin.notes, origin.sheet
+
+    @abstractmethod
+    def _content(self) -> Iterable[Any]:
+        """Buffers that change whenever the values do."""
 
     @abstractmethod
     def _fill(self, rows: Ints, columns: Ints | None, out: Block) -> None:
@@ -79,6 +86,14 @@ class Matrix(ABC):
         return np.asarray(self._index.get_indexer(pd.Index(probes, dtype=object)), dtype=np.int64)
 
     @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the ids and values."""
+        digest = hashlib.sha256()
+        for part in (self.probes.tobytes(), self.samples.tobytes(), *self._content()):
+            digest.update(part)
+        return digest.hexdigest()
+
+    @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.probes, dtype=object)
 
@@ -91,15 +106,15 @@ class MemoryMatrix(Matrix):
         values: NDArray[np.floating],
         probes: Sequence[str] | Ids,
         samples: Sequence[str] | Ids,
-        *,
-        is_beta: bool = True,
-        notes: Sequence[Text] = (),
-        sheet: pd.DataFrame | None = None,
+        origin: Origin | None = None,
     ) -> None:
-        super().__init__(probes, samples, is_beta=is_beta, notes=notes, sheet=sheet)
+        super().__init__(probes, samples, origin or Origin())
         self._values = np.ascontiguousarray(values, dtype=np.float32)
         if self._values.shape != self.shape:
             raise ValueError(f"Values of shape {self._values.shape} do not match ids of shape {self.shape}.")
+
+    def _content(self) -> Iterable[Any]:
+        return [self._values]
 
     def _fill(self, rows: Ints, columns: Ints | None, out: Block) -> None:
         # The positions are already checked, and any other mode makes NumPy buffer the output.
@@ -119,10 +134,11 @@ class _Selection(Matrix):
         super().__init__(
             parent.probes if self._rows is None else parent.probes[self._rows],
             parent.samples if self._columns is None else parent.samples[self._columns],
-            is_beta=parent.is_beta,
-            notes=parent.notes,
-            sheet=parent.sheet,
+            parent.origin,
         )
+
+    def _content(self) -> Iterable[Any]:
+        return [self._parent.fingerprint.encode()]
 
     def _fill(self, rows: Ints, columns: Ints | None, out: Block) -> None:
         if self._columns is not None:

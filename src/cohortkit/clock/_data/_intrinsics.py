@@ -1,0 +1,79 @@
+"""Wide loads and compares that Numba has no spelling for. LLVM lowers them for any little-endian processor."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_BYTE = ir.IntType(8)
+_WORD = ir.IntType(64)
+
+
+def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any, size: int) -> Any:
+    """Load `size` bytes from `text[at:]`, honouring Numba's bounds checks where they are on."""
+    text = context.make_array(signature.args[0])(context, builder, arguments[0])
+    at = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        for index in (at, builder.add(at, at.type(size - 1))):
+            cgutils.do_boundscheck(context, builder, index, text.nitems)
+    return builder.load(builder.bitcast(builder.gep(text.data, [at]), kind.as_pointer()), align=1)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_word(_: Any, text: Any, at: Any) -> Any:
+    """The eight bytes from `text[at]` on, the first being the lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _load(context, builder, signature, arguments, _WORD, 8)
+
+    return types.int64(text, at), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def match_mask(_: Any, text: Any, at: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from `text[at]` on that equals `byte`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(_BYTE, 64)
+        loaded = _load(context, builder, signature, arguments, vector, 64)
+        wanted = context.cast(builder, arguments[2], signature.args[2], types.uint8)
+        first = builder.insert_element(vector(None), wanted, _WORD(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), _WORD)
+
+    return types.int64(text, at, byte), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def digit_mask(_: Any, text: Any, at: Any) -> Any:
+    """A bit for each of the 32 bytes from `text[at]` on that is a digit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(_BYTE, 32)
+        loaded = _load(context, builder, signature, arguments, vector, 32)
+        digits = builder.icmp_unsigned("<", builder.sub(loaded, vector([ord("0")] * 32)), vector([10] * 32))
+        return builder.zext(builder.bitcast(digits, ir.IntType(32)), _WORD)
+
+    return types.int64(text, at), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit, or 64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bit_count(_: Any, mask: Any) -> Any:
+    """The number of set bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate

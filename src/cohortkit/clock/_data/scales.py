@@ -1,0 +1,104 @@
+"""The scales on which methylation is written, and the way from each to betas."""
+
+from typing import Literal
+
+import numpy as np
+
+from cohortkit.clock._data.matrix import Block
+from cohortkit.errors import InputError
+from cohortkit.text import Text
+
+Scale = Literal["beta", "percent", "m", "logit", "raw"]
+
+# The competition's logit is ln((b + offset) / (1 - b + offset)).
+LOGIT_OFFSET = 1e-4
+# Batch correction leaves betas a little outside [0, 1]. So far out they are clipped; further, refused.
+_SLACK = 0.01
+_RANGES = {
+    "beta": (-_SLACK, 1 + _SLACK),
+    "percent": (-100 * _SLACK, 100 * (1 + _SLACK)),
+    "m": (-64.0, 64.0),
+    "logit": (-64.0, 64.0),
+    "raw": (-1e15, 1e15),
+}
+_ENOUGH_TO_JUDGE = 200
+
+
+def choose_scale(given: Scale | None, first: Block, competition: bool, source: str) -> Scale:
+    """The scale of a matrix, from its first block. M-values and logits are never guessed from values."""
+    values = first[~np.isnan(first)]
+    like_betas = len(values) > 0 and values.min() >= 0 and values.max() <= 1
+    if given in ("percent", "m", "logit") and like_betas and len(values) >= _ENOUGH_TO_JUDGE:
+        raise InputError(f"scale is {given}, but the values of {source} lie between 0 and 1, like betas.")
+    if given:
+        return given
+    if len(values) and values.min() >= 0 and np.median(values) > 1 and values.max() > 20:
+        return "percent"
+    # One typo among betas must not turn them all into logits.
+    if competition and not (len(values) and np.mean(np.abs(values - 0.5) <= 0.5 + _SLACK) > 0.8):
+        return "logit"
+    return "beta"
+
+
+def first_impossible(block: Block, scale: Scale) -> tuple[int, int] | None:
+    """The row and column of the first value that the scale does not allow."""
+    low, high = _RANGES[scale]
+    least, most = _extremes(block)
+    if not (least < low or most > high):
+        return None
+    impossible = (block < low) | (block > high)
+    if scale in ("m", "logit"):  # betas of exactly 0 and 1
+        impossible &= np.isfinite(block)
+    return divmod(int(impossible.argmax()), block.shape[1]) if impossible.any() else None
+
+
+def impossible_value(value: float, place: str, scale: Scale) -> InputError:
+    advice = {
+        "beta": "a beta between 0 and 1. Correct it or, if the values are not betas, set scale to m (M-values), "
+        "logit, percent or raw",
+        "percent": "a percentage. Correct it, or set scale",
+        "m": "a possible M-value. Leave a missing cell empty",
+        "logit": "a possible logit. Leave a missing cell empty",
+        "raw": "a usable number. Leave a missing cell empty",
+    }
+    return InputError(f"{place} holds {value:g}, which is not {advice[scale]}.")
+
+
+def to_betas(block: Block, scale: Scale) -> int:
+    """Convert a checked block in place, and return how many values had to be clipped to [0, 1]."""
+    if scale == "raw":
+        return 0
+    if scale in ("m", "logit"):
+        offset = LOGIT_OFFSET if scale == "logit" else 0.0
+        block *= np.float32(-1 if scale == "logit" else -np.log(2))
+        np.exp(block, out=block)
+        block += 1
+        np.divide(1 + 2 * offset, block, out=block)
+        block -= offset
+        np.clip(block, 0, 1, out=block)
+        return 0
+    if scale == "percent":
+        block /= 100
+    least, most = _extremes(block)
+    if not (least < 0 or most > 1):
+        return 0
+    outside = int(np.count_nonzero((block < 0) | (block > 1)))
+    np.clip(block, 0, 1, out=block)
+    return outside
+
+
+def scale_notes(scale: Scale, clipped: int) -> list[Text]:
+    converted = {
+        "percent": Text("Percentages were converted to beta values."),
+        "m": Text("M-values were converted to beta values."),
+        "logit": Text("Natural-log logits were converted to beta values."),
+    }
+    notes = [converted[scale]] if scale in converted else []
+    if clipped:
+        notes.append(Text("Beta values just outside 0 to 1 were clipped: {count:,}.", count=clipped))
+    return notes
+
+
+def _extremes(block: Block) -> tuple[float, float]:
+    cells = block.reshape(-1)
+    return float(np.fmin.reduce(cells, initial=np.inf)), float(np.fmax.reduce(cells, initial=-np.inf))
