@@ -2,6 +2,7 @@
 
 from cohortkit.hazard._classic._entry import CLASSIC_MODELS, PARAMETRIC_MODELS, fit_classic, fit_turnbull
 from cohortkit.hazard._classic._inference import ALL_TERMS, ChiSquare, log_rank, term_tests
+from cohortkit.hazard._classic._latent import fit_latent
 from cohortkit.hazard._classic._parametric_model import ParametricFit
 from cohortkit.hazard._classic._step_fit import STEP_MODELS
 from cohortkit.hazard._classic._step_model import StepFit
@@ -15,6 +16,7 @@ __all__ = [
     "ParametricFit",
     "StepFit",
     "fit_classic",
+    "fit_latent",
     "fit_turnbull",
     "log_rank",
     "term_tests",

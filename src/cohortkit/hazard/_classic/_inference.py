@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cohortkit.compute import Floats, Ints, parallel_map, stream
+from cohortkit.compute import Bools, Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.errors import FitError, warn
 from cohortkit.hazard._classic._newton import square_root, standardise
@@ -36,9 +36,14 @@ class ChiSquare:
         return float(chdtrc(self.df, self.statistic))
 
 
-def informative(rows: Intervals, x: Floats, clusters: Ints | None) -> tuple[Intervals, Floats, Ints | None]:
+def informative_rows(rows: Intervals) -> Bools:
     """The rows that enter the likelihood. The others add exactly zero to it."""
-    keep = (rows.weights > 0) & (rows.event | (rows.left > rows.entry))
+    return (rows.weights > 0) & (rows.event | (rows.left > rows.entry))
+
+
+def informative(rows: Intervals, x: Floats, clusters: Ints | None) -> tuple[Intervals, Floats, Ints | None]:
+    """Keep the `informative_rows` of all three."""
+    keep = informative_rows(rows)
     if keep.all():
         return rows, x, clusters
     return rows.take(keep), x[keep], None if clusters is None else clusters[keep]
@@ -125,7 +130,7 @@ def _refit(model: str, rows: Intervals, x: Floats) -> tuple[float, Floats | None
         point, converged = maximise_steps(problem.likelihood)
         value, estimate = point.log_likelihood, point.beta * problem.per_unit
         columns, step = problem.columns, np.zeros(0)
-        if x.shape[1]:
+        if x.shape[1] and not problem.separated(point):
             step = step_errors(problem.likelihood, point, None).step[-x.shape[1] :]
     else:
         columns, times = standardise(x, rows.weights), LogTimes.of(rows)
@@ -134,7 +139,8 @@ def _refit(model: str, rows: Intervals, x: Floats) -> tuple[float, Floats | None
         estimate = natural_scale(best.theta, columns, times.origin)[0]
     if not converged:
         return np.nan, None
-    return value, None if columns.diverging(step).any() else estimate
+    finite = len(step) == x.shape[1] and not columns.diverging(step).any()
+    return value, estimate if finite else None
 
 
 @dataclass(frozen=True)

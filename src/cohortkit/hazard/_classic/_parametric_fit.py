@@ -32,7 +32,7 @@ _NARROW = 1e-6
 
 @dataclass(frozen=True)
 class LogTimes:
-    """Rows on the log scale, less `origin`. `constant` is the part of the log-likelihood that never changes."""
+    """Rows on the log scale, less `origin`. `constant` is the fixed part of the log-likelihood."""
 
     low: Floats
     high: Floats
@@ -199,6 +199,6 @@ def _check_identified(model: str, best: Maximum, size: int, *, separated: bool) 
     if not (best.converged and sigma_settled and (settled or separated)):
         other = "a step model such as cox" if model == "exponential" else "the exponential model or cox"
         raise FitError(
-            f"The {model} likelihood has no finite maximum: these intervals do not show how the risk grows with "
-            f"time (too few events, or too few distinct times of examination). Try {other}."
+            f"The {model} likelihood has no finite maximum: these intervals do not show how the risk "
+            f"grows with time (too few events, or too few distinct examination times). Try {other}."
         )

@@ -33,6 +33,14 @@ class StepProblem:
         """What turns the solver's coefficients into the reported ones."""
         return (-1.0 if self.likelihood.link == ODDS else 1.0) / self.columns.scale
 
+    def separated(self, point: Point) -> bool:
+        """Whether the covariates order the events so well that relative risks near the limits of floats."""
+        return len(point.beta) > 0 and not (
+            np.isfinite(point.nodes).all()
+            and point.log_likelihood < -1e-6 * self.likelihood.spans.weights.min()
+            and np.ptp(self.likelihood.z @ point.beta) < 300
+        )
+
 
 def lay_out(model: str, rows: Intervals, x: Floats, *, merge: bool = True) -> StepProblem:
     """Without covariates, all three models are Turnbull's; equal rows are then merged, if `merge` allows."""
@@ -63,6 +71,7 @@ def fit_steps(
     problem = lay_out(model, rows, x, merge=clusters is None)
     likelihood, p = problem.likelihood, x.shape[1]
     point, converged = maximise_steps(likelihood)
+    _check_finite(problem, point, names)
     errors = StepErrors(np.zeros(1), np.zeros((0, 1)), np.zeros(0))
     if bands and len(point.v) > 1:
         errors = step_errors(likelihood, point, clusters)
@@ -94,7 +103,32 @@ def fit_steps(
         fit = _given_survival_to(fit, start)
     if not converged:
         warn(f"The {model} fit stopped before it reached its maximum.", ConvergenceWarning)
-    return replace(fit, edges=_hazard_edges(fit, rows), notes=fit.notes + _early_extinction(fit))
+    notes = fit.notes + _early_extinction(fit)
+    if (first_entry := float(rows.entry.min())) > start:
+        notes += (
+            Text(
+                "Nobody entered before time {time:g}, so the step estimate describes people who were still "
+                "free of the event then.",
+                time=first_entry,
+            ),
+        )
+    return replace(fit, edges=_hazard_edges(fit, rows), notes=notes)
+
+
+def _check_finite(problem: StepProblem, point: Point, names: list[str]) -> None:
+    likelihood = problem.likelihood
+    if problem.separated(point):
+        raise FitError(
+            f"The order of the events follows perfectly from {', '.join(names)}, so the coefficients diverge. "
+            "There are too few events for these covariates, or one of them restates the outcome."
+        )
+    if likelihood.link == ODDS and likelihood.spans.entry.any():
+        odds_at_entry = point.v[likelihood.spans.entry] * np.exp(likelihood.z @ point.beta)
+        if np.median(odds_at_entry[likelihood.spans.entry == likelihood.spans.entry.max()]) > 1e6:
+            raise FitError(
+                "The baseline odds become infinite before the last people enter, because too few were at risk "
+                "early on. Use the cox model, or loglogistic, which has proportional odds and a smooth baseline."
+            )
 
 
 def _as_hazard(link: int, v: Floats) -> tuple[Floats, Floats]:

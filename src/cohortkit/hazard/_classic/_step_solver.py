@@ -105,7 +105,7 @@ def _positive_curvature(point: Point) -> Floats:
 
 
 def _minorant_step(likelihood: StepLikelihood, point: Point) -> tuple[Point, float]:
-    """Move towards the projection of a diagonal Newton step. Also returns the gain that the slope promised."""
+    """Move towards the projection of a diagonal Newton step. Also returns the gain promised."""
     curvature = _positive_curvature(point)
     target = np.append(0.0, pool_violators(point.v[1:] + point.gradient[1:] / curvature, curvature))
     promise = float(point.gradient @ (target - point.v))
@@ -153,7 +153,7 @@ def _newton_step(likelihood: StepLikelihood, point: Point) -> tuple[Point, float
 
 
 class _Laplacian:
-    """The rows' curvature between blocks: solved by its bands if it is narrow, else by conjugate gradients."""
+    """The rows' curvature between blocks: solved by its bands if narrow, else by conjugate gradients."""
 
     def __init__(self, block: Ints, spans: Spans, edges: Floats) -> None:
         self.bands, self.whole = laplacian_bands(block, spans.a, spans.b, edges, 200.0 * len(edges) + 4e6)

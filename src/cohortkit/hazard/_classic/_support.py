@@ -26,7 +26,7 @@ class Spans:
 
 @dataclass(frozen=True)
 class Support:
-    """Intervals (lower, upper] as arrays of shape (2, count), by the kind of rise in the cumulative hazard."""
+    """Intervals (lower, upper] as (2, count) arrays, by the kind of rise in the cumulative hazard."""
 
     finite: Floats
     infinite: Floats
@@ -72,7 +72,7 @@ def merge_equal(spans: Spans) -> Spans:
 
 
 def starting_hazard(spans: Spans) -> Floats:
-    """A cumulative hazard at the nodes: equal mass on a few intervals that meet every row, then an EM step."""
+    """Cumulative hazards at the nodes: equal mass on a few intervals that meet every row, then EM."""
     m = spans.n_nodes - 1
     closed = np.flatnonzero(spans.b != OPEN)
     a, b, weights = spans.a[closed], spans.b[closed], spans.weights[closed]

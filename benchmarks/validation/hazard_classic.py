@@ -1,0 +1,88 @@
+"""Coverage and test size of the classical hazard models, on simulated data.
+
+Run ``python benchmarks/validation/hazard_classic.py [RUNS]``.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from cohortkit.compute import parallel_map, stream
+from cohortkit.hazard._classic import fit_classic, log_rank, term_tests
+from cohortkit.hazard._intervals import check_intervals
+
+EFFECTS = np.array([0.5, -0.3, 0.0])
+NAMES = ["binary", "normal", "noise"]
+TIMES = np.linspace(1, 5, 9)
+DESIGNS = ("visits", "current status", "late entry", "half exact", "clusters of 5")
+
+
+def cumulative_hazard(times, x, odds):
+    risk = (times / 5) ** 1.5 * np.exp(x @ EFFECTS)[:, None]
+    return np.log1p(2 * risk) if odds else risk
+
+
+def cohort(random, n, design, *, odds=False, covariates=True):
+    from scipy.special import log_ndtr
+
+    x = np.column_stack([random.integers(0, 2, n), random.normal(size=n), random.integers(0, 2, n)])
+    normal, clusters = random.normal(size=n), None
+    if design == "clusters of 5":
+        # Members share their covariates and half the variance of a normal copula.
+        clusters = np.arange(n) // 5
+        x, normal = x[clusters], (normal + random.normal(size=n)[clusters]) / np.sqrt(2)
+    reached = -log_ndtr(normal)
+    time = 5 * ((np.expm1(reached) / 2 if odds else reached) / np.exp(covariates * x @ EFFECTS)) ** (1 / 1.5)
+    entry = random.uniform(0, 2.5, n) * (random.random(n) < 0.7) * (design == "late entry")
+    gaps = random.uniform(0.75, 2.25, (n, 4))
+    gaps[:, 0] *= random.random(n)
+    seen = random.uniform(0.05, 6, (n, 1)) if design == "current status" else entry[:, None] + gaps.cumsum(1)
+    left = np.where(seen < time[:, None], seen, 0).max(axis=1)
+    right = np.where(seen >= time[:, None], seen, np.inf).min(axis=1)
+    exact = np.isfinite(right) & (random.random(n) < 0.5) & (design == "half exact")
+    left[exact] = right[exact] = time[exact]
+    keep = time > entry
+    return check_intervals(left[keep], right[keep], entry[keep]), x[keep], clusters
+
+
+def band_coverage(fit, x, truth):
+    """A band that does not exist, where the estimate is 0 or 1, counts as a miss."""
+    with np.errstate(divide="ignore"):
+        error = np.log(fit.curve("cumulative", x, TIMES) / truth)
+    return np.mean(error**2 < 1.96**2 * fit.log_variance("cumulative", x, TIMES))
+
+
+def one_run(cell, run):
+    warnings.simplefilter("ignore")
+    n, design = cell
+    random, found = stream(0, n, DESIGNS.index(design), run), {}
+    for model, label in (("cox", "Cox"), ("proportional-odds", "odds"), ("weibull", "Weibull")):
+        odds = label == "odds"
+        rows, x, clusters = cohort(random, n, design, odds=odds)
+        fit = fit_classic(model, rows, x, NAMES, clusters)
+        table = fit.coefficients(NAMES) if odds else fit.hazard_ratios(NAMES)
+        estimate = table.estimate.to_numpy() * (-1 if odds else 1)
+        found[f"{label} coefficient"] = np.mean(np.abs(estimate - EFFECTS) < 1.96 * table.std_error)
+        found[f"{label} survival"] = band_coverage(fit, x[:20], cumulative_hazard(TIMES, x[:20], odds))
+        if model == "cox":
+            found["Cox bias"] = np.mean(estimate[:2] / EFFECTS[:2]) - 1
+            found["Cox test size"] = term_tests(fit, rows, x, {"noise": [2]}, clusters).p_value[0] < 0.05
+    rows, x, clusters = cohort(random, n, design, covariates=False)
+    turnbull = fit_classic("turnbull", rows, x[:, :0], [], clusters)
+    found["Turnbull survival"] = band_coverage(turnbull, x[:1, :0], (TIMES / 5) ** 1.5)
+    found["log-rank size"] = log_rank(rows, x[:, :1], [0], clusters).p_value < 0.05
+    return found
+
+
+def main(runs=1000):
+    cells = [(n, design) for design in DESIGNS for n in (250, 1000)]
+    table = {
+        cell: pd.DataFrame(parallel_map(one_run, range(runs), cell, processes=True)).mean() for cell in cells
+    }
+    print(f"Per cent, over {runs} runs\n{(100 * pd.DataFrame(table).T).round(1).to_string()}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
