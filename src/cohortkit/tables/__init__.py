@@ -1,6 +1,6 @@
 """Users' files and formulas, as checked arrays."""
 
-from cohortkit.tables._cells import MISSING, MISSING_NUMBER
+from cohortkit.tables._cells import MISSING, MISSING_NUMBER, Decimal, NotANumberError, parse_numbers
 from cohortkit.tables._encoding import find_encoding
 from cohortkit.tables._source import (
     column_label,
@@ -23,8 +23,15 @@ from cohortkit.tables.columns import (
 )
 from cohortkit.tables.covariates import Covariates
 from cohortkit.tables.design import Arrays, Design, Smooth, Term, Variable, stack_columns
-from cohortkit.tables.formula import Formula, Survival, covariates_of, evaluate, parse_formula
-from cohortkit.tables.read import Data, as_frame, read_table
+from cohortkit.tables.formula import (
+    Formula,
+    Survival,
+    covariates_of,
+    evaluate,
+    parse_formula,
+    variable_values,
+)
+from cohortkit.tables.read import Data, as_frame, is_text_table, read_table
 from cohortkit.tables.rows import RowCounts, Rows
 from cohortkit.tables.status import Codes, Status, event_status, flags
 from cohortkit.tables.write import write_csv
@@ -37,8 +44,10 @@ __all__ = [
     "Codes",
     "Covariates",
     "Data",
+    "Decimal",
     "Design",
     "Formula",
+    "NotANumberError",
     "RowCounts",
     "Rows",
     "Smooth",
@@ -59,15 +68,18 @@ __all__ = [
     "identifiers",
     "is_categorical",
     "is_summary_word",
+    "is_text_table",
     "listed",
     "name_rows",
     "numbers",
     "parse_formula",
+    "parse_numbers",
     "quoted",
     "read_table",
     "reading_notes",
     "stack_columns",
     "value_labels",
+    "variable_values",
     "weights",
     "write_csv",
 ]

@@ -14,22 +14,9 @@ MISSING = frozenset(
     {"", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n"}
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
+DASHES = frozenset({"-", "--", "---", "–", "—", "——", "/"})
 #: Blank among numbers, dates and yes/no answers. Among other words they can be real levels.
-MISSING_NUMBER = MISSING | {
-    "-",
-    "--",
-    "---",
-    "–",
-    "—",
-    "——",
-    "/",
-    "n.a",
-    "missing",
-    "unknown",
-    "缺失",
-    "未知",
-    "不详",
-}
+MISSING_NUMBER = MISSING | DASHES | {"missing", "unknown", "缺失", "未知", "不详"}
 _INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞|1\.#inf|无穷大?)")
 _COMMON_BLANKS = dict.fromkeys(("", "NA", "N/A", "NULL", "."), "nan")
 _PADDING = " \t\r\n\x00\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"

@@ -10,7 +10,7 @@ from cohortkit.compute import Floats
 from cohortkit.errors import InputError
 from cohortkit.tables._cells import is_blank_number, simplified
 from cohortkit.tables._source import name_rows, quoted, reading_of
-from cohortkit.tables.columns import cells
+from cohortkit.tables.columns import as_text, cells
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -42,6 +42,23 @@ def holds_dates(series: pd.Series) -> bool:
     first = [str(value) for value in series.dropna().iloc[:200].unique()]
     filled = [cell for cell in first if not is_blank_number(cell) and simplified(cell) not in _NEVER]
     return bool(filled) and 2 * sum(_match(cell) is not None for cell in filled) >= len(filled)
+
+
+def holds_compact_dates(values: Floats) -> bool:
+    """Whether most of these numbers are dates written like 20240131."""
+    filled = values[np.isfinite(values)][:200]
+    if len(filled) == 0 or not 1.8e7 < np.median(filled) < 2.2e7:
+        return False
+    return bool(np.isfinite(compact_days(filled)).mean() > 0.8)
+
+
+def compact_days(values: Floats) -> Floats:
+    """Numbers like 20240131 as days since 1970, with NaN for any that is no date."""
+    codes, distinct = pd.factorize(values)
+    texts = [text if len(text) == 8 else "" for text in map(as_text, distinct)]
+    elapsed = pd.to_datetime(texts, format="%Y%m%d", errors="coerce") - _EPOCH
+    result: Floats = np.append(elapsed / pd.Timedelta(days=1), np.nan)[codes]
+    return np.where(np.isinf(values), values, result)
 
 
 def days(frame: pd.DataFrame, name: str) -> Floats:

@@ -2,8 +2,8 @@
 
 import codecs
 import csv
-import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,59 +14,56 @@ from cohortkit.errors import InputError
 from cohortkit.tables._encoding import find_encoding
 from cohortkit.tables._layout import Row, frame_from_rows
 from cohortkit.tables._options import Options
-from cohortkit.tables._unpack import unpacked
-from cohortkit.tables.limits import MAX_LINE_BYTES, MAX_TEXT_BYTES, check_limit, check_shape
+from cohortkit.tables._unpack import blocks, content_of, opener_of
+from cohortkit.tables.limits import MAX_CELLS, MAX_LINE_BYTES, MAX_ROWS, MAX_TEXT_BYTES, check_limit
 
 _SHOWN_AS = {"gb18030": "GBK (GB18030)", "cp1252": "Windows-1252"}
 _SEPARATORS = "\t;,|"
 _SAMPLE_LINES = 100
+_MARKUP = re.compile(r'<(?:!doctype|html|table|meta|\?xml)\b|(?:\[\s*)?\{\s*"', re.IGNORECASE)
 
 
 def read_delimited(path: Path, options: Options) -> pd.DataFrame:
     """Read a text file, which may be compressed."""
-    text, encoding = _decode(_checked_bytes(path), path.name, options.encoding)
-    head = list(itertools.islice(_lines(text), _SAMPLE_LINES))
-    declared = head[0].strip().strip('"') if head else ""
-    is_declared = len(declared) == 5 and declared.lower().startswith("sep=")
-    separator = declared[-1] if is_declared else _find_separator(head)
-    rows = _rows(_lines(text), separator, path.name)
-    if is_declared:
-        rows = itertools.chain([[]], itertools.islice(rows, 1, None))
-    frame = frame_from_rows(rows, path.name, options, separator=separator)
-    frame.attrs["reading"]["encoding"] = encoding
+    _check_size(path)
+    codec = codecs.lookup(options.encoding or find_encoding(content_of(path, MAX_TEXT_BYTES), path.name)).name
+    try:
+        with opener_of(path)(path, "rt", encoding=codec, newline="") as file:
+            rows, separator = _split(file, path.name)
+            frame = frame_from_rows(rows, path.name, options, separator=separator)
+    except UnicodeError:
+        raise InputError(f"{path.name} is not {codec} text throughout. Give another --encoding.") from None
+    if not codec.startswith("utf-8"):
+        frame.attrs["reading"]["encoding"] = _SHOWN_AS.get(codec, codec.upper())
     return frame
 
 
-def _checked_bytes(path: Path) -> bytes:
-    """The file's content, once a pass that holds little of it has found it within the limits."""
-    lines = separators = line_length = 0
-    for block in unpacked(path, MAX_TEXT_BYTES):
-        ends = max(block.count(b"\n"), block.count(b"\r"))
-        line_length = 0 if ends else line_length + len(block)
-        check_limit(f"A line of {path.name}", line_length, "bytes", MAX_LINE_BYTES)
+def _check_size(path: Path) -> None:
+    """Refuse a file that is past a limit, in a quick pass that holds little of it."""
+    lines = cells = unfinished = 0
+    for block in blocks(path, MAX_TEXT_BYTES):
+        ending = b"\n" if b"\n" in block else b"\r"
+        first_end = block.find(ending)
+        unfinished += len(block) if first_end < 0 else first_end
+        check_limit(f"A line of {path.name}", unfinished, "bytes", MAX_LINE_BYTES)
+        if first_end >= 0:
+            unfinished = len(block) - block.rfind(ending) - 1
+        ends = block.count(ending)
         lines += ends
-        separators += max(block.count(separator.encode()) for separator in _SEPARATORS)
-        check_shape(path.name, lines - _SAMPLE_LINES, 1)
-    return b"".join(unpacked(path, MAX_TEXT_BYTES))
+        cells += ends + max(block.count(sign) for sign in _SEPARATORS.encode())
+        check_limit(path.name, lines - 1, "rows", MAX_ROWS)
+        check_limit(path.name, cells, "cells", MAX_CELLS, "Keep only the columns that the analysis needs.")
 
 
-def _decode(content: bytes, file: str, encoding: str | None) -> tuple[str, str | None]:
-    """The text, and the name of its encoding unless that is UTF-8."""
-    codec = codecs.lookup(encoding or find_encoding(content, file)).name
-    try:
-        text = content.decode(codec).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{file} is not {codec} text: {error}. Give another --encoding.") from None
-    return text, None if codec.startswith("utf-8") else _SHOWN_AS.get(codec, codec.upper())
-
-
-def _lines(text: str) -> Iterator[str]:
-    # StringIO takes four bytes for a character, so it gets the text in pieces.
-    start = 0
-    while start < len(text):
-        stop = text.find("\n", start + 1_000_000) + 1 or len(text)
-        yield from io.StringIO(text[start:stop], newline="")
-        start = stop
+def _split(lines: Iterator[str], file: str) -> tuple[Iterator[Row], str]:
+    """The rows of cells, and the separator between them."""
+    head = [next(lines, "").removeprefix("\ufeff"), *itertools.islice(lines, _SAMPLE_LINES)]
+    if _MARKUP.match("".join(head).lstrip()):
+        raise InputError(f"{file} is a web page, XML or JSON, not a table. Save it as .xlsx or CSV.")
+    if declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', head[0], re.IGNORECASE):
+        head[0] = "\n"
+    separator = declared[1] if declared else _find_separator(head)
+    return _rows(itertools.chain(head, lines), separator, file), separator
 
 
 def _find_separator(head: list[str]) -> str:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError
-from cohortkit.tables._dates import days, holds_dates
+from cohortkit.tables._cells import DASHES
+from cohortkit.tables._dates import compact_days, days, holds_compact_dates, holds_dates
 from cohortkit.tables._source import find_column, listed, name_rows, quoted, value_labels
 from cohortkit.tables._syntax import COMPARISONS, Node
 from cohortkit.tables.columns import Categories, as_text, categories, series_numbers
@@ -140,11 +141,22 @@ class Evaluator:
         left = self.quantity(node.arguments[0])
         for sign, argument in zip(node.signs, node.arguments[1:], strict=True):
             right = self.quantity(argument)
+            if sign == "-" and holds_compact_dates(left.values) and holds_compact_dates(right.values):
+                left, right = (self._as_dates(node, side) for side in (left, right))
             dates = left.is_date + right.is_date
             if dates and not (sign == "+" if dates == 1 else sign in ("-", *COMPARISONS)):
                 raise _misused_date(node)
             left = Quantity(self._apply(node, _OPERATORS[sign], left.values, right.values), dates == 1)
         return left
+
+    def _as_dates(self, node: Node, compact: Quantity) -> Quantity:
+        values = compact_days(compact.values)
+        if (impossible := np.isnan(values) & ~np.isnan(compact.values)).any():
+            raise InputError(
+                f"{node.written()} subtracts dates written like 20240131, but "
+                f"{as_text(compact.values[impossible][0])} in {name_rows(self.frame, impossible)} is not one."
+            )
+        return Quantity(values, is_date=True)
 
     def _has_level(self, node: Node) -> Floats:
         subject, level = node.arguments[0], node.arguments[1].text
@@ -161,7 +173,8 @@ class Evaluator:
         self, node: Node, column: Categories, levels: tuple[str, ...], codes: tuple[str, ...] = ()
     ) -> Categories:
         """Categories numbered as a fitted model's ``levels``, or their ``codes``. Any other is refused."""
-        position = {level: index for names in (codes, levels) for index, level in enumerate(names)}
+        position = dict.fromkeys(DASHES, -1)
+        position |= {level: index for names in (codes, levels) for index, level in enumerate(names)}
         for level in column.levels:
             if level not in position:
                 raise InputError(

@@ -1,6 +1,5 @@
 """What a user can state about a file where it cannot be told from the file itself."""
 
-import codecs
 from dataclasses import dataclass
 
 from cohortkit.errors import InputError
@@ -27,7 +26,7 @@ class Options:
             if row is not None and row < 1:
                 raise InputError(f"Rows are counted from 1, as in a spreadsheet, so there is no row {row}.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(
                 f"The encoding {self.encoding!r} is unknown. Usual ones are utf-8, gbk, big5 and cp1252."

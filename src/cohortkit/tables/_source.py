@@ -134,6 +134,8 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
         message += f" The names were taken from row {reading['header_row']}; --header-row picks another."
     if encoding := reading.get("encoding"):
         message += f" The file was read as {encoding}; if its names look garbled, give --encoding."
+    elif reading.get("header_row") and not str(name).isascii() and not near:
+        message += " If these names look garbled, give --encoding."
     raise InputError(message)
 
 

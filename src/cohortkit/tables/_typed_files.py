@@ -11,7 +11,7 @@ import pandas as pd
 from cohortkit.errors import InputError
 from cohortkit.tables._options import Options
 from cohortkit.tables._source import Remembered, listed
-from cohortkit.tables._unpack import unpacked
+from cohortkit.tables._unpack import content_of
 from cohortkit.tables.limits import MAX_UNPACKED_BYTES, check_shape
 
 STATISTICAL_READERS = {
@@ -63,8 +63,7 @@ def read_r(path: Path, options: Options) -> pd.DataFrame:
 
     from cohortkit.tables._workbook import chosen_name
 
-    sum(map(len, unpacked(path, MAX_UNPACKED_BYTES)))
-    content = b"".join(unpacked(path, MAX_UNPACKED_BYTES))
+    content = content_of(path, MAX_UNPACKED_BYTES)
     converters = {**rdata.conversion.DEFAULT_CLASS_MAP, **_R_CLASSES}
     with warnings.catch_warnings():
         # It warns of each class that it passes over, such as a tibble's.

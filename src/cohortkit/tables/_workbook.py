@@ -1,9 +1,10 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime as dt
+import re
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -14,14 +15,16 @@ from cohortkit.tables._options import Options
 from cohortkit.tables._source import folded, listed, quoted
 from cohortkit.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_limit, check_shape
 
+_SAVE_AS_CSV = "Delete any stray cells far from the table, or save the sheet as CSV."
+_DECLARED_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>/]*>')
+
 
 def read_workbook(path: Path, options: Options) -> pd.DataFrame:
     """Read the sheet that was asked for, or the only one that holds a table."""
-    size = path.stat().st_size
+    check_limit(path.name, path.stat().st_size, "bytes", MAX_UNPACKED_BYTES, _SAVE_AS_CSV)
     if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-    check_limit(path.name, size, "bytes when unpacked", MAX_UNPACKED_BYTES, "Save the sheet as CSV.")
+        _check_archive(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     sheet = _chosen_sheet(workbook, options.sheet, path.name)
@@ -32,6 +35,37 @@ def read_workbook(path: Path, options: Options) -> pd.DataFrame:
     if len(workbook.sheet_names) > 1:
         frame.attrs["reading"]["sheet"] = sheet.name
     return frame
+
+
+def _check_archive(path: Path) -> None:
+    """Refuse a workbook that is too large before it is loaded, since a sheet is held out to its last cell."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        check_limit(path.name, size, "bytes when unpacked", MAX_UNPACKED_BYTES, _SAVE_AS_CSV)
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                with archive.open(name) as sheet:
+                    _check_extent(sheet, path.name)
+
+
+def _check_extent(sheet: IO[bytes], file: str) -> None:
+    block = sheet.read(1 << 20)
+    declared = _DECLARED_CORNER.search(block)
+    if declared and _column_number(declared[1]) * int(declared[2]) <= MAX_SHEET_CELLS:
+        return
+    # The declared corner counts cells that are only formatted, so look for those that hold something.
+    rows = columns = 0
+    while block:
+        if cells := _FILLED_CELL.findall(block):
+            rows = int(cells[-1][1])
+            columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+            check_limit(f"A sheet of {file}", rows * columns, "cells", MAX_SHEET_CELLS, _SAVE_AS_CSV)
+        more = sheet.read(1 << 20)
+        block = more and block[-200:] + more
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None, file: str) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError
 from cohortkit.tables._cells import (
+    DASHES,
     MISSING,
     Decimal,
     NotANumberError,
@@ -24,6 +25,7 @@ from cohortkit.tables.limits import MAX_LEVELS
 # Such as <0.01, 45%, 12 mg and (3.5).
 _DECORATED_NUMBER = re.compile(r"[<>≤≥=~($¥€£ ]*[+-]?[\d.,]*\d[^\d]{0,12}")
 _FEW_LEVELS = 10
+_MISSING_CODES = (-99, -999, -9999, -99999)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,24 @@ def series_numbers(frame: pd.DataFrame, name: str, series: pd.Series) -> Floats:
         values = (series / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
     else:
         values = _text_numbers(frame, name, cells(frame, name))
+    _refuse_missing_codes(frame, name, values)
     return values
+
+
+def _refuse_missing_codes(frame: pd.DataFrame, name: str, values: Floats) -> None:
+    """Refuse a code that stands for a blank: one labelled so, or a -99 far below every other value."""
+    labels = value_labels(frame, name)
+    codes = [code for code, label in labels.items() if not isinstance(code, str) and is_blank_number(label)]
+    if (values <= -99).any():
+        lowest = np.nanmin(values)
+        if lowest in _MISSING_CODES and not ((values > lowest) & (values < lowest / 5)).any():
+            codes.append(lowest)
+    for code in codes:
+        if (rows := values == code).any():
+            raise InputError(
+                f"Column {quoted(name)} has {as_text(code)} in {name_rows(frame, rows)}, which looks like a "
+                f"code for a missing value. Empty those cells, or give --missing={as_text(code)}."
+            )
 
 
 def refuse_infinite(frame: pd.DataFrame, name: str, values: Floats) -> None:
@@ -162,8 +181,8 @@ def _meant_as_numbers(column: Categories) -> bool:
 def categories(frame: pd.DataFrame, name: str, *, as_typed: bool = False) -> Categories:
     """A column as categories, with value labels in place of their codes.
 
-    Levels are in the order of a pandas categorical, or else sorted, numbers by value. Levels that differ
-    only in letter case are refused unless ``as_typed``.
+    Levels are in the order of a pandas categorical, or else sorted, numbers by value. Unless ``as_typed``,
+    a dash is a blank, and levels that differ only in letter case are refused.
     """
     name = find_column(frame, name)
     column = cells(frame, name)
@@ -174,6 +193,9 @@ def categories(frame: pd.DataFrame, name: str, *, as_typed: bool = False) -> Cat
         )
     if not as_typed:
         _refuse_case_twins(frame, name, column)
+        # Beside + a dash is a negative test, and anywhere else a blank.
+        if not any(sign in level for level in column.levels for sign in "+＋±"):
+            column = _merged(column.codes, [None if level in DASHES else level for level in column.levels])
     if isinstance(frame[name].dtype, pd.CategoricalDtype):
         order = [text for text in map(as_text, frame[name].cat.categories) if text in column.levels]
     else:
@@ -233,7 +255,8 @@ def clusters(frame: pd.DataFrame, name: str | None) -> Ints | None:
     """Each row's cluster as a number from 0, with -1 for blanks; None where no column is named."""
     if name is None:
         return None
-    column = cells(frame, name)
-    if len(column.levels) < 2:
+    series = frame[find_column(frame, name)]
+    codes: Ints = pd.factorize(series)[0] if series.dtype.kind in "fiu" else cells(frame, name).codes
+    if codes.max() < 1:
         raise InputError(f"Column {quoted(name)} names fewer than two clusters.")
-    return column.codes
+    return codes

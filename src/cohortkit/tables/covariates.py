@@ -20,9 +20,10 @@ from cohortkit.tables.design import Arrays, Design, Part, Smooth, Term, Variable
 from cohortkit.tables.limits import MAX_DESIGN_COLUMNS, check_limit
 
 _FACTOR_CALLS = ("C", "factor", "as.factor")
-_SCALING_CALLS = ("center", "scale")
+# The calls that wrap one expression, each with the name of its second argument, if it has one.
+_WRAPPERS = dict.fromkeys(_FACTOR_CALLS, "ref") | {"center": "", "scale": "", "poly": "degree", "ns": "df"}
 _SMOOTH_CALLS = ("vc", "s")
-_HIGHEST_POWER = 6
+_HIGHEST_DEGREE = 10
 
 
 class Covariates:
@@ -129,6 +130,11 @@ class Covariates:
         if node.text == "poly":
             return Part(label, source, "poly", tuple(map(float, range(1, _degree(node) + 1))))
         values = self._evaluator.numbers(subject)[used]
+        if node.text == "ns":
+            knots = np.unique(np.quantile(values, np.linspace(0, 1, _degree(node) + 1)))
+            if len(knots) <= _degree(node):
+                raise InputError(f"{quoted(label)} has too few distinct values for {node.written()}.")
+            return Part(f"ns({label})", source, "spline", tuple(knots.tolist()))
         scale = float(values.std(ddof=1)) if node.text == "scale" and np.ptp(values) > 0 else 1.0
         return Part(node.written(), source, "scaled", (float(values.mean()), scale))
 
@@ -151,15 +157,15 @@ def _is_smooth(node: Node) -> bool:
 
 
 def _subject(node: Node) -> Node:
-    """The expression inside C(), scale(), center() or poly(); any other node is its own subject."""
-    if node.kind != "call" or node.text not in (*_FACTOR_CALLS, *_SCALING_CALLS, "poly"):
+    """The expression inside a wrapper such as C() or scale(); any other node is its own subject."""
+    if node.kind != "call" or node.text not in _WRAPPERS:
         return node
     plain, keywords = node.split_arguments()
-    options = {"degree"} if node.text == "poly" else {"ref"} if node.text in _FACTOR_CALLS else set()
-    if not plain or not set(keywords) <= options or len(node.arguments) > 1 + len(options):
+    option = _WRAPPERS[node.text]
+    if not plain or not set(keywords) <= {option} or len(node.arguments) > 1 + bool(option):
         raise InputError(
             f"{quoted(node.written())} has arguments that it does not take. "
-            'Write C(x), C(x, ref="level"), scale(x), center(x) or poly(x, 2).'
+            'Write C(x), C(x, ref="level"), scale(x), center(x), poly(x, 2) or ns(x, 3).'
         )
     return plain[0]
 
@@ -176,8 +182,8 @@ def _reference(node: Node) -> Node | None:
 
 def _degree(node: Node) -> int:
     degree = _second_argument(node)
-    if degree is None or not degree.text.isdecimal() or not 1 <= int(degree.text) <= _HIGHEST_POWER:
-        raise InputError(f"{quoted(node.written())} needs a degree from 1 to {_HIGHEST_POWER}: poly(x, 2).")
+    if degree is None or not degree.text.isdecimal() or not 1 <= int(degree.text) <= _HIGHEST_DEGREE:
+        raise InputError(f"{quoted(node.written())} needs a second argument from 1 to {_HIGHEST_DEGREE}.")
     return int(degree.text)
 
 
@@ -195,7 +201,7 @@ def _smooth_arguments(node: Node) -> tuple[Node | None, Node]:
 def _smooths(node: Node, parts: dict[Node, Part]) -> list[Smooth]:
     x, by = _smooth_arguments(node)
     by_part = parts[by]
-    if by_part.kind in ("factor", "poly"):
+    if by_part.kind not in ("number", "scaled"):
         raise InputError(
             f"In {node.written()}, {quoted(by.written())} must be one column of numbers. "
             "For an effect that differs between groups, write an interaction: x * group."

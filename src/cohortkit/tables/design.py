@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.compute import Bools, Floats
+from cohortkit.compute.splines import natural_basis
 from cohortkit.errors import InputError
 from cohortkit.tables._expressions import Evaluator
 from cohortkit.tables._source import listed, quoted
@@ -36,9 +37,9 @@ class Variable:
 class Part:
     """One of the things that a term multiplies: the expression ``source``, and how it becomes columns.
 
-    ``kind`` is number; scaled, where ``constants`` are the centre and the scale; poly, where they are
-    the powers; or factor, with one column for each of ``levels`` from position ``first`` on.
-    A factor's ``codes`` are the numbers behind labelled levels.
+    ``kind`` is number; scaled, whose ``constants`` are the centre and the scale; poly, with the powers;
+    spline, with the knots; or factor, which has a column for each of ``levels`` from position ``first``
+    on. A factor's ``codes`` are the numbers behind labelled levels.
     """
 
     label: str
@@ -55,6 +56,8 @@ class Part:
             return [f"{self.label}[{level}]" for level in self.levels[self.first :]]
         if self.kind == "poly":
             return [self.label + (f"^{power:g}" if power != 1 else "") for power in self.constants]
+        if self.kind == "spline":
+            return [f"{self.label}[{piece}]" for piece in range(1, len(self.constants))]
         return [self.label]
 
 
@@ -190,4 +193,6 @@ def _part_columns(part: Part, evaluator: Evaluator, used: Bools | None) -> list[
         return [(values - centre) / scale]
     if part.kind == "poly":
         return [values**power for power in part.constants]
+    if part.kind == "spline":
+        return list(natural_basis(values, np.array(part.constants)).T)
     return [values]

@@ -76,7 +76,6 @@ class Formula:
         if self.kind != "Interval":
             raise InputError(f"This analysis needs the outcome Interval(left, right), not {self.kind}().")
         left, right = (_times(frame, self.outcome[role]) for role in ("left", "right"))
-        self._refuse_blank_origin(frame)
         return left, right
 
     def survival(
@@ -101,19 +100,6 @@ class Formula:
         status = _status(frame, self.outcome.get("status"), codes)
         entry = _times(frame, self.outcome["entry"]) if "entry" in self.outcome else None
         return Survival(time, status.values, status.alive, entry, status.notes)
-
-    def _refuse_blank_origin(self, frame: pd.DataFrame) -> None:
-        """A blank end means censoring, so a blank in a column that only shifts or scales it must not pass."""
-        evaluator = Evaluator(frame)
-        for end in self.outcome.values():
-            names = list(dict.fromkeys(end.names()))
-            for name in names[1:]:
-                lost = np.isnan(evaluator.column(name).values) & ~np.isnan(evaluator.column(names[0]).values)
-                if lost.any():
-                    raise InputError(
-                        f"{quoted(end.written())} cannot be worked out in {name_rows(frame, lost)}, where "
-                        f"{quoted(name)} is blank. Fill it in, or take those rows out."
-                    )
 
 
 def parse_formula(text: str, frame: pd.DataFrame) -> Formula:
@@ -145,6 +131,11 @@ def evaluate(frame: pd.DataFrame, expression: str) -> Floats:
         Node("name", expression) if expression in frame.columns else parse(expression, tuple(frame.columns))
     )
     return _times(frame, _resolved(node, frame))
+
+
+def variable_values(frame: pd.DataFrame, name: str) -> Floats:
+    """A design's number or date variable as it enters the formula: dates are days since 1970."""
+    return Evaluator(frame).column(name).values
 
 
 def _outcome(node: Node) -> tuple[str, dict[str, Node]]:

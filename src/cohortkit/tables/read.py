@@ -126,6 +126,12 @@ def _reader(suffix: str, start: bytes) -> tuple[Callable[[Path, Options], pd.Dat
     return read_delimited, None
 
 
+def is_text_table(path: Path) -> bool:
+    """Whether ``read_table`` would read a file as delimited text."""
+    with path.open("rb") as file:
+        return _reader(path.suffix.lower(), file.read(4))[1] is None
+
+
 def _with_blanks(frame: pd.DataFrame, codes: tuple[str, ...]) -> pd.DataFrame:
     for name in frame.columns if codes else ():
         column = cells(frame, name)

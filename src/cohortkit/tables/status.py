@@ -11,7 +11,7 @@ import pandas as pd
 
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError
-from cohortkit.tables._cells import is_blank_number, is_number, simplified
+from cohortkit.tables._cells import DASHES, is_blank_number, is_number, simplified
 from cohortkit.tables._source import find_column, listed, name_rows, quoted, value_labels
 from cohortkit.tables.columns import Categories, as_text, cells, series_numbers
 from cohortkit.tables.limits import MAX_LEVELS, check_limit
@@ -24,6 +24,7 @@ _ANSWERS = dict.fromkeys(("1", "true", "t", "yes", "y", "是", "有"), 1.0) | di
     ("0", "false", "f", "no", "n", "否", "无"), 0.0
 )
 _NO_EVENT_LABELS = {"alive", "living", "survived", "censored", "no event", "存活", "生存", "删失", "截尾"}
+_ROLE_VALUES = {"event": 1.0, "alive": 0.0, "censored": 0.0, "unknown": np.nan}
 _NAME_THE_EVENT = "Name the code of the event with --event (event= in Python)."
 
 
@@ -66,8 +67,8 @@ def event_status(
     column = cells(frame, name)
     check_limit(f"The status column {quoted(name)}", len(column.levels), "different codes", MAX_LEVELS)
     roles = _roles(frame, name, column, named)
-    rest = [level for level in column.levels if level not in roles and not is_blank_number(level)]
-    values = {level: {"event": 1.0, "unknown": np.nan}.get(role, 0.0) for level, role in roles.items()}
+    rest = _unnamed_codes(frame, name, column, roles, named)
+    values = {level: _ROLE_VALUES[role] for level, role in roles.items()}
     notes: tuple[Text, ...] = ()
     if "event" not in named:
         values |= _answer_values(frame, name, column, rest, _NAME_THE_EVENT)
@@ -75,12 +76,32 @@ def event_status(
         _refuse_typos(frame, name, column, rest, all_listed="censored" in named)
         values |= dict.fromkeys(rest, 0.0)
         notes = (_no_event_note(frame, name, column, rest),)
-    is_alive = column.spread([roles.get(level) == "alive" for level in column.levels]) == 1
-    return Status(
-        column.spread([values.get(level, np.nan) for level in column.levels]),
-        is_alive if "alive" in named else None,
-        notes,
-    )
+    # A blank has the code -1, and so the last place.
+    levels = [*column.levels, ""]
+    status = np.array([values.get(level, np.nan) for level in levels])[column.codes]
+    is_alive = np.array([roles.get(level) == "alive" for level in levels])[column.codes]
+    return Status(status, is_alive if "alive" in named else None, notes)
+
+
+def _unnamed_codes(
+    frame: pd.DataFrame, name: str, column: Categories, roles: dict[str, str], named: dict[str, list[str]]
+) -> list[str]:
+    """The levels that no option names and that do not spell a blank."""
+    unnamed = [level for level in column.levels if level not in roles]
+    if "event" in named and not {"alive", "censored"} & set(named):
+        for level in unnamed:
+            if level in DASHES or level == "None":
+                rows = name_rows(frame, column.rows_with(level))
+                raise InputError(
+                    f"Column {quoted(name)} has {quoted(level)} in {rows}, "
+                    "which could mean no event or an unknown status. Name it with --censored or --unknown."
+                )
+    return _filled(frame, name, unnamed)
+
+
+def _filled(frame: pd.DataFrame, name: str, levels: Iterable[str]) -> list[str]:
+    labels = _labels(frame, name)
+    return [level for level in levels if not is_blank_number(labels.get(level) or level)]
 
 
 def _as_list(codes: Codes) -> list[str]:
@@ -110,8 +131,7 @@ def _answers(frame: pd.DataFrame, name: str, advice: str) -> Floats:
         if ((values == 0) | (values == 1) | np.isnan(values)).all():
             return values
     column = cells(frame, name)
-    filled = [level for level in column.levels if not is_blank_number(level)]
-    answers = _answer_values(frame, name, column, filled, advice)
+    answers = _answer_values(frame, name, column, _filled(frame, name, column.levels), advice)
     return column.spread([answers.get(level, np.nan) for level in column.levels])
 
 
@@ -145,11 +165,12 @@ def _roles(frame: pd.DataFrame, name: str, column: Categories, named: dict[str, 
     """The option that names each level, by its code or by its label."""
     labels = _labels(frame, name)
     spellings = {level: {_key(level), _key(labels.get(level, level))} for level in column.levels}
+    spellings[""] = {""}
     roles: dict[str, str] = {}
     for role, codes in named.items():
         for code in codes:
-            matches = [level for level in column.levels if _key(code) in spellings[level]]
-            if not matches and not is_blank_number(code):
+            matches = [level for level in spellings if _key(code) in spellings[level]]
+            if not matches and not (role == "unknown" and is_blank_number(code)):
                 shown = [labels.get(level, level) for level in column.levels]
                 near = difflib.get_close_matches(code, shown, n=1)
                 hint = f"Did you mean {quoted(near[0])}?" if near else f"It holds {listed(shown)}."
