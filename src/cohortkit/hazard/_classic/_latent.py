@@ -133,7 +133,7 @@ def fit_latent(
         root = cluster_root(root, likelihood.expand_with_scores(best.theta)[1], clusters[keep])
     fit = describe(model, best, root, columns, times.origin, list(names))
     method = Text(
-        "The effects are those of the latent profiles, corrected for errors in their assignment by three-step "
-        "maximum likelihood. The standard errors take the profile model's table of errors as known."
+        "The effects are those of the latent profiles, corrected for errors in their assignment by "
+        "three-step maximum likelihood. Standard errors take the profile model's table of errors as known."
     )
     return replace(fit, notes=(method, *fit.notes))

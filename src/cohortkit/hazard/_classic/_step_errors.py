@@ -66,7 +66,7 @@ def _choose_knots(v: Floats) -> Floats:
         return levels
     logits = np.linspace(-1, 1, _MAX_KNOTS) * np.log(steps / 4)
     inner = np.round(steps / (1 + np.exp(-logits))).astype(int)
-    return levels[np.unique(np.r_[0:4, inner, steps - 3 : steps + 1])]
+    return np.asarray(levels[np.unique(np.r_[0:4, inner, steps - 3 : steps + 1])])
 
 
 def _row_scores(likelihood: StepLikelihood, point: Point, knot: Ints, share: Floats, size: int) -> Floats:

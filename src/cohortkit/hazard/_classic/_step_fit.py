@@ -119,15 +119,15 @@ def _check_finite(problem: StepProblem, point: Point, names: list[str]) -> None:
     likelihood = problem.likelihood
     if problem.separated(point):
         raise FitError(
-            f"The order of the events follows perfectly from {', '.join(names)}, so the coefficients diverge. "
-            "There are too few events for these covariates, or one of them restates the outcome."
+            f"The order of the events follows perfectly from {', '.join(names)}, so the coefficients "
+            "diverge. There are too few events for these covariates, or one restates the outcome."
         )
     if likelihood.link == ODDS and likelihood.spans.entry.any():
         odds_at_entry = point.v[likelihood.spans.entry] * np.exp(likelihood.z @ point.beta)
         if np.median(odds_at_entry[likelihood.spans.entry == likelihood.spans.entry.max()]) > 1e6:
             raise FitError(
-                "The baseline odds become infinite before the last people enter, because too few were at risk "
-                "early on. Use the cox model, or loglogistic, which has proportional odds and a smooth baseline."
+                "The baseline odds become infinite before the last people enter, because too few were at "
+                "risk early on. Use cox, or loglogistic, which has proportional odds and a smooth baseline."
             )
 
 
@@ -163,7 +163,7 @@ def _given_survival_to(fit: StepFit, start: float) -> StepFit:
         raise InputError(
             f"start must lie between 0 and {fit.lower[-1]:g}, when somebody was last seen event-free."
         )
-    offset = float(fit._finite(np.array([start]))[0])
+    offset = float(fit.finite_rise(np.array([start]))[0])
     later = fit.upper > start
     jumps = fit.jumps[later]
     jumps[0] -= offset - fit.jumps[~later & np.isfinite(fit.jumps)].sum()

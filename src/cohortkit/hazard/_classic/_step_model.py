@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cohortkit.compute import Floats
+from cohortkit.compute import Floats, Ints
 from cohortkit.hazard._classic._curves import DeltaCurves, Kind, Linearised, coefficient_table
 from cohortkit.text import Text
 
@@ -114,7 +114,8 @@ class StepFit(DeltaCurves):
         return np.exp(-np.append(0.0, np.cumsum(self.jumps)))
 
     def _risk(self, x: Floats) -> Floats:
-        return np.exp(np.clip(self._sign * ((x - self.centre) @ self.beta), -600, 600))[:, None]
+        predictor: Floats = self._sign * ((x - self.centre) @ self.beta)
+        return np.exp(np.clip(predictor, -600, 600))[:, None]
 
     def _transform(self, risk: Floats, baseline: Floats) -> Floats:
         """A subject's cumulative hazard from the baseline's."""
@@ -129,7 +130,7 @@ class StepFit(DeltaCurves):
 
     def _span(self, kind: Kind, times: Floats) -> tuple[Floats, Floats, Floats]:
         """The curve is the rise between two baseline values, divided by a width."""
-        edges, levels = self.edges, self._finite(self.edges)
+        edges, levels = self.edges, self.finite_rise(self.edges)
         if kind == "hazard":
             bins = np.clip(np.searchsorted(edges, times) - 1, 0, len(edges) - 2)
             return levels[bins], levels[bins + 1], np.diff(edges)[bins]
@@ -137,24 +138,24 @@ class StepFit(DeltaCurves):
             last_rate = (levels[-1] - levels[-2]) / (edges[-1] - edges[-2])
             late = np.interp(times, edges, levels) + last_rate * np.maximum(times - edges[-1], 0.0)
         else:
-            late = self._finite(times)
+            late = self.finite_rise(times)
         return np.full(1, self.offset), late, np.ones(1)
 
-    def _finite(self, times: Floats) -> Floats:
+    def finite_rise(self, times: Floats) -> Floats:
         """The finite jumps added up to each time."""
         jumps = np.where(np.isinf(self.jumps), 0.0, self.jumps)
         inside = np.minimum(np.searchsorted(self.upper, times, side="right"), len(jumps) - 1)
         before = self.offset + np.append(0.0, np.cumsum(jumps))[inside]
-        return before - np.log1p(self._passed(inside, times) * np.expm1(-jumps[inside]))
+        return np.asarray(before - np.log1p(self._passed(inside, times) * np.expm1(-jumps[inside])))
 
     def _lost(self, kind: Kind, times: Floats) -> Floats:
         """What the first infinite jump adds to the cumulative hazard."""
         if kind == "hazard" or self.smooth:
             return np.zeros(1)
         with np.errstate(divide="ignore"):
-            return -np.log1p(-self._passed(np.isinf(self.jumps).argmax(keepdims=True), times))
+            return -np.log1p(-self._passed(np.flatnonzero(np.isinf(self.jumps))[:1], times))
 
-    def _passed(self, interval: np.typing.NDArray[np.intp], times: Floats) -> Floats:
+    def _passed(self, interval: Ints, times: Floats) -> Floats:
         """The share of an interval that lies before each time."""
         lower, upper = self.lower[interval], self.upper[interval]
         with np.errstate(divide="ignore", invalid="ignore"):

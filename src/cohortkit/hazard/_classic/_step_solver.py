@@ -101,7 +101,7 @@ def _positive_curvature(point: Point) -> Floats:
     """Each free node's own curvature. Late entry leaves some with none, and those follow a neighbour."""
     curvature = point.nodes[1:, 1] + np.maximum(point.nodes[1:, 2], 0.0)
     floor = 1e-9 * (np.abs(point.gradient[1:]) + 1e-9) / np.maximum(point.v[1:], 1e-9 * point.v[-1])
-    return np.maximum(curvature, floor)
+    return np.asarray(np.maximum(curvature, floor))
 
 
 def _minorant_step(likelihood: StepLikelihood, point: Point) -> tuple[Point, float]:
@@ -139,7 +139,7 @@ def _newton_step(likelihood: StepLikelihood, point: Point) -> tuple[Point, float
         beta_step = ascent_step(weighted_gram(z, point.rows[2]) - solved[1:] @ cross, score)
         step = step - beta_step @ solved[1:]
         promise += float(beta_step @ score)
-        reach = _LONGEST_LOG_STEP / max(np.linalg.norm(beta_step), _LONGEST_LOG_STEP)
+        reach = _LONGEST_LOG_STEP / max(float(np.linalg.norm(beta_step)), _LONGEST_LOG_STEP)
     stiffness = np.add.reduceat(_positive_curvature(point), first - 1)
 
     def move(t: float) -> Point:

@@ -1,16 +1,19 @@
 """The innermost intervals, on which a step baseline may rise, and where each row lies among them."""
 
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cohortkit.compute import Floats, Ints, kernel
+from cohortkit.compute import Bools, Floats, Ints, kernel
 from cohortkit.hazard._intervals import Intervals
 
 OPEN = -1
 """The upper node of a row that has no upper limit."""
 
 _EVEN_STARTS = 20
+_Keys: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,13 @@ def _overlaps(first: Ints, last: Ints, m: int, weights: Floats | None = None) ->
     return np.cumsum(change[:m], dtype=float)
 
 
-def _running_count(flags: np.typing.NDArray[np.bool_]) -> Ints:
+def _running_count(flags: Bools) -> Ints:
     return np.concatenate([[0], np.cumsum(flags)])
 
 
 @kernel
 def _sweep(
-    left: Floats, left_keys: Ints, left_order: Ints, closers: Floats, closer_keys: Ints, closer_order: Ints
+    left: Floats, left_keys: _Keys, left_order: Ints, closers: Floats, closer_keys: _Keys, closer_order: Ints
 ) -> tuple[Ints, Ints, Floats]:
     """Merge the sorted ends. A left end directly followed by a closing end bounds an interval."""
     n = len(left)
