@@ -11,8 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 from cohortkit.errors import InputError
+from cohortkit.tables._bulk import Bulk
 from cohortkit.tables._encoding import find_encoding
-from cohortkit.tables._layout import Row, frame_from_rows
+from cohortkit.tables._header import Row
+from cohortkit.tables._layout import frame_from_rows
 from cohortkit.tables._options import Options
 from cohortkit.tables._unpack import blocks, content_of, opener_of
 from cohortkit.tables.limits import MAX_CELLS, MAX_LINE_BYTES, MAX_ROWS, MAX_TEXT_BYTES, check_limit
@@ -20,17 +22,21 @@ from cohortkit.tables.limits import MAX_CELLS, MAX_LINE_BYTES, MAX_ROWS, MAX_TEX
 _SHOWN_AS = {"gb18030": "GBK (GB18030)", "cp1252": "Windows-1252"}
 _SEPARATORS = "\t;,|"
 _SAMPLE_LINES = 100
+_BULK_BYTES = 2_000_000
 _MARKUP = re.compile(r'<(?:!doctype|html|table|meta|\?xml)\b|(?:\[\s*)?\{\s*"', re.IGNORECASE)
 
 
 def read_delimited(path: Path, options: Options) -> pd.DataFrame:
     """Read a text file, which may be compressed."""
-    _check_size(path)
+    lines = _count_lines(path)
     codec = codecs.lookup(options.encoding or find_encoding(content_of(path, MAX_TEXT_BYTES), path.name)).name
     try:
         with opener_of(path)(path, "rt", encoding=codec, newline="") as file:
             rows, separator = _split(file, path.name)
-            frame = frame_from_rows(rows, path.name, options, separator=separator)
+            is_plain = codec == "utf-8" and opener_of(path) is open and separator != " "
+            is_large = path.stat().st_size > _BULK_BYTES and options.last_row is None
+            bulk = Bulk(path, separator, lines) if is_plain and is_large else None
+            frame = frame_from_rows(rows, path.name, options, separator=separator, bulk=bulk)
     except UnicodeError:
         raise InputError(f"{path.name} is not {codec} text throughout. Give another --encoding.") from None
     if not codec.startswith("utf-8"):
@@ -38,8 +44,8 @@ def read_delimited(path: Path, options: Options) -> pd.DataFrame:
     return frame
 
 
-def _check_size(path: Path) -> None:
-    """Refuse a file that is past a limit, in a quick pass that holds little of it."""
+def _count_lines(path: Path) -> int:
+    """The number of lines, from a quick pass that holds little of the file and refuses one past a limit."""
     lines = cells = unfinished = 0
     for block in blocks(path, MAX_TEXT_BYTES):
         ending = b"\n" if b"\n" in block else b"\r"
@@ -53,6 +59,7 @@ def _check_size(path: Path) -> None:
         cells += ends + max(block.count(sign) for sign in _SEPARATORS.encode())
         check_limit(path.name, lines - 1, "rows", MAX_ROWS)
         check_limit(path.name, cells, "cells", MAX_CELLS, "Keep only the columns that the analysis needs.")
+    return lines + (unfinished > 0)
 
 
 def _split(lines: Iterator[str], file: str) -> tuple[Iterator[Row], str]:

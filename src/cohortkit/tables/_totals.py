@@ -1,4 +1,4 @@
-"""Finds a row of totals or means, which every reader would take for one more patient."""
+"""Finds rows of totals or of repeated names, which every reader would take for more patients."""
 
 import re
 
@@ -32,6 +32,18 @@ def refuse_summary_rows(frame: pd.DataFrame, *, unlabelled: bool) -> None:
                 raise _refusal(frame, position, f"has {quoted(cell)} in column {quoted(name)}")
     if unlabelled and len(summed := _summed_columns(frame, len(frame) - 1)) >= 2:
         raise _refusal(frame, len(frame) - 1, f"holds the totals of {listed(summed)}")
+
+
+def refuse_repeated_header(frame: pd.DataFrame) -> None:
+    """Refuse a row that repeats the column names, as where files were pasted together."""
+    worded = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+    if 2 * len(worded) > frame.shape[1]:
+        repeats = sum(frame[name].to_numpy(dtype=object, na_value=None) == name for name in worded)
+        if (rows := np.asarray(repeats) > max(frame.shape[1] / 2, 1)).any():
+            raise InputError(
+                f"The column names, such as {quoted(worded[0])}, appear again in {name_rows(frame, rows)}. "
+                "Keep one row of names and one table in a file."
+            )
 
 
 def _is_label(frame: pd.DataFrame, name: str, position: int) -> bool:

@@ -29,6 +29,9 @@ def read_statistical(path: Path, options: Options) -> pd.DataFrame:
     import pyreadstat
 
     suffix = path.suffix.lower()
+    # A transport file does not say how many rows it has, but it is made of whole 80-byte records.
+    if suffix == ".xpt" and path.stat().st_size % 80:
+        raise InputError(f"{path.name} is cut short or damaged: it ends inside a record.")
     reader = getattr(pyreadstat, STATISTICAL_READERS[suffix])
     keywords = {"encoding": options.encoding} if options.encoding and suffix != ".por" else {}
     _, about = reader(str(path), metadataonly=True, **keywords)
@@ -39,11 +42,21 @@ def read_statistical(path: Path, options: Options) -> pd.DataFrame:
     if suffix == ".sas7bdat" and (catalogue := next(filter(Path.is_file, catalogues), None)):
         formats = pyreadstat.read_sas7bcat(str(catalogue), **keywords)[1].value_labels
         labels = {name: formats[key] for name, key in about.variable_to_label.items() if key in formats}
-    frame.attrs["value_labels"] = Remembered(labels)
+    frame.attrs["value_labels"] = Remembered(
+        {name: _by_value(named, frame[name]) for name, named in labels.items() if name in frame.columns}
+    )
     frame.attrs["column_labels"] = Remembered(
         {name: label for name, label in about.column_names_to_labels.items() if label}
     )
     return frame
+
+
+def _by_value(labels: dict[Any, str], column: pd.Series) -> dict[Any, str]:
+    """Labels under the values that the column holds. A SAS catalogue gives numbers as text."""
+    if column.dtype.kind not in "fiu":
+        return labels
+    codes = pd.to_numeric(pd.Series(list(labels)), errors="coerce").tolist()
+    return {code: label for code, label in zip(codes, labels.values(), strict=True) if not np.isnan(code)}
 
 
 def read_parquet(path: Path, options: Options) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from cohortkit.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_l
 
 _SAVE_AS_CSV = "Delete any stray cells far from the table, or save the sheet as CSV."
 _DECLARED_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>/]*>')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>/]*>(?!</c>)')
 
 
 def read_workbook(path: Path, options: Options) -> pd.DataFrame:
@@ -27,10 +27,12 @@ def read_workbook(path: Path, options: Options) -> pd.DataFrame:
         _check_archive(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
-    sheet = _chosen_sheet(workbook, options.sheet, path.name)
+    merges = path.suffix.lower() != ".ods"
+    sheet = _chosen_sheet(workbook, options.sheet, path.name, merges=merges)
     last_row, last_column = sheet.end or (0, 0)
     check_shape(path.name, last_row + 1, last_column + 1, MAX_SHEET_CELLS)
-    rows = ([_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
+    values = _cell_values(sheet, merges=merges)
+    rows = ([_cell_text(cell) for cell in row] for row in values)
     frame = frame_from_rows(rows, path.name, options)
     if len(workbook.sheet_names) > 1:
         frame.attrs["reading"]["sheet"] = sheet.name
@@ -68,12 +70,12 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None, file: str) -> Any:
+def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None, file: str, *, merges: bool) -> Any:
     names = workbook.sheet_names
     if wanted is not None:
-        return workbook.get_sheet_by_name(chosen_name(names, wanted, file, "sheet"))
+        return workbook.get_sheet_by_name(chosen_name(names, wanted, file, "sheet"), load_merged_cells=merges)
     visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = [workbook.get_sheet_by_name(name) for name in visible or names]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=merges) for name in visible or names]
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
     tables = tables or [sheet for sheet in sheets if sheet.height] or sheets[:1]
     if len(tables) > 1:
@@ -92,6 +94,16 @@ def chosen_name(names: list[str], wanted: str | int, file: str, noun: str) -> st
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise InputError(f"{file} has no {noun} {quoted(wanted)}. Counting from 1, it has {listed(names)}.")
+
+
+def _cell_values(sheet: Any, *, merges: bool) -> list[list[object]]:
+    """A sheet's rows from its first. A cell merged down a column belongs to each row that it covers."""
+    rows: list[list[object]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        if left == right and rows and left < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _cell_text(cell: object) -> str:

@@ -225,9 +225,12 @@ def _coded_terms(products: list[list[Part]]) -> tuple[Term, ...]:
             else part
             for part in parts
         )
-        # Every cell of a table of factors has a column here, and together they are the intercept.
-        sums_to_one = all(part.kind == "factor" and part.first == 0 for part in coded)
-        width = math.prod(len(part.names()) for part in coded) - sums_to_one
+        # With a column for every cell of its factors, a term sums to its numbers, or to the intercept.
+        firsts = {part.first for part in coded if part.kind == "factor"}
+        numeric = {part for part in parts if part.kind != "factor"}
+        is_single = all(len(part.names()) == 1 for part in numeric)
+        has_spare = firsts == {0} and is_single and _covered(numeric, products[:index])
+        width = math.prod(len(part.names()) for part in coded) - has_spare
         check_limit("The formula", start + width, "columns", MAX_DESIGN_COLUMNS, "Use fewer terms or levels.")
         terms.append(Term(":".join(part.label for part in coded), coded, start, start + width))
         start += width

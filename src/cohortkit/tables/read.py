@@ -12,7 +12,7 @@ import pandas as pd
 from cohortkit.errors import InputError
 from cohortkit.tables._options import Options
 from cohortkit.tables._source import Remembered, quoted
-from cohortkit.tables._totals import refuse_summary_rows
+from cohortkit.tables._totals import refuse_repeated_header, refuse_summary_rows
 from cohortkit.tables._typed_files import STATISTICAL_READERS, read_parquet, read_r, read_statistical
 from cohortkit.tables.columns import as_text, cells
 from cohortkit.tables.limits import MAX_COLUMNS, MAX_ROWS, check_limit
@@ -79,6 +79,8 @@ def read_table(
     frame.attrs["reading"].update({key: value for key, value in stated.items() if value})
     frame.attrs["reading"].update(file=file.name, rows=len(frame))
     _check_frame(frame, file.name)
+    if is_grid:
+        refuse_repeated_header(frame)
     if last_row is None:
         refuse_summary_rows(frame, unlabelled=is_grid)
     return _with_blanks(frame, options.missing)

@@ -1,0 +1,95 @@
+"""Finds the row of column names among titles, notes and units."""
+
+import itertools
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from cohortkit.errors import InputError
+from cohortkit.tables._cells import (
+    MISSING,
+    is_blank_number,
+    is_number,
+    trimmed,
+)
+from cohortkit.tables._source import quoted
+
+Row: TypeAlias = list[str]
+
+_TITLE_ROWS = 40
+# Notes above a table may have a few rows with numbers in them, such as a count of patients.
+_NOTED_NUMBERS = 5
+
+
+def has_row_names(header: Row, rows: list[Row]) -> bool:
+    """Whether each row starts with a name that has no heading, as R's write.table leaves it."""
+    is_wider = all(len(row) == len(header) + 1 for row in rows) and any(row[-1].strip() for row in rows)
+    return is_wider and len({row[0] for row in rows}) == len(rows)
+
+
+def is_empty(row: Row) -> bool:
+    return not trimmed("".join(row))
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row if trimmed(cell).lower() not in MISSING]
+
+
+def find_header(head: list[Row], file: str) -> int:
+    """The number of the row of names: the first that is as full as any row of words near the top."""
+    filled = {number: cells for number, row in enumerate(head, 1) if (cells := _filled(row))}
+    if not filled:
+        raise InputError(f"{file} is empty.")
+    top = list(itertools.islice(filled, _TITLE_ROWS))
+    wordy = {number: not any(map(is_number, filled[number])) for number in top}
+    has_numbers = not all(wordy.values())
+
+    def width(number: int) -> int:
+        # A column of row names often has no heading.
+        return len(filled[number]) + (not _filled(head[number - 1][:1]))
+
+    best = top[0]
+    for previous, number in itertools.pairwise(top):
+        shared = set(filled[number]) & set(filled[best])
+        if (
+            2 * len(shared) > width(number)
+            or sum(not wordy[row] for row in top if row < number) > _NOTED_NUMBERS
+        ):
+            # What lies above is a table, and taking it for a title would lose its rows.
+            break
+        if not wordy[number]:
+            # Names may be numbers, such as years, and still stand below a title.
+            better = len(filled[best]) == 1 and 2 * width(best) < width(number) and previous == best
+        elif width(number) == width(best) and has_numbers and not any(map(is_blank_number, filled[number])):
+            repeats = len(set(filled[best])) < len(filled[best])
+            better = number > previous + 1 or (repeats and previous == best)
+        else:
+            better = width(number) > width(best)
+        best = number if better else best
+    if all(map(is_number, filled[best])):
+        raise InputError(
+            f"Row {best} of {file} holds numbers where the column names should be. "
+            f"Add a row of names, or give --header-row {best} if these are the names."
+        )
+    return best
+
+
+def refuse_second_header(head: list[Row], header_row: int, file: str) -> None:
+    """Refuse a row of units, or of further names, between the header and the numbers."""
+    below = [(number, row) for number, row in enumerate(head, 1) if number > header_row and _filled(row)]
+    if len(below) < 3 or any(map(is_number, below[0][1])):
+        return
+    (number, first), rest = below[0], [row for _, row in below[1:20]]
+    columns = zip(head[header_row - 1], first, *rest, strict=False)
+    numeric = [(name, cell) for name, cell, *cells in columns if _all_numbers(cells)]
+    words = [(name, cell) for name, cell in numeric if not is_blank_number(cell)]
+    if len(words) >= min(2, len(numeric)) and words:
+        name, cell = words[0]
+        raise InputError(
+            f"Row {number} of {file} has words above numbers, such as {quoted(cell)} under {quoted(name)}. "
+            f"If it gives units, delete it; if it gives the column names, use --header-row {number}."
+        )
+
+
+def _all_numbers(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if not is_blank_number(cell)]
+    return bool(filled) and all(map(is_number, filled))
