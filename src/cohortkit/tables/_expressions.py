@@ -104,7 +104,7 @@ class Evaluator:
         match node.kind:
             case "name":
                 return self.column(node.text)
-            case "number":
+            case "number" if np.isfinite(float(node.text)):
                 return Quantity(np.full(len(self.frame), float(node.text)))
             case "group":
                 return self.quantity(node.arguments[0])
