@@ -1,0 +1,157 @@
+"""Curves for people and for populations, from any fitted model, with delta-method bands."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+from scipy.special import ndtri
+
+from cohortkit.compute import Floats, Ints
+from cohortkit.hazard._classic import ParametricFit, StepFit
+from cohortkit.hazard._network import Ensemble
+
+Fit: TypeAlias = Ensemble | StepFit | ParametricFit
+CurveKind = Literal["survival", "risk", "hazard", "cumulative-hazard"]
+Band: TypeAlias = tuple[Floats, Floats, Floats]
+"""An estimate, and its lower and upper limits."""
+
+POPULATION_ROWS = 4_000
+_CHUNK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value at each time, whose error is `loadings` times independent standard normal variables."""
+
+    value: Floats
+    loadings: Floats
+
+    @property
+    def std_error(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.loadings, axis=1))
+
+    def __sub__(self, other: Self) -> "Estimate":
+        with np.errstate(invalid="ignore"):
+            return Estimate(self.value - other.value, self.loadings - other.loadings)
+
+    def log(self) -> "Estimate":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return Estimate(np.log(self.value), self.loadings / self.value[:, None])
+
+    def risk(self) -> "Estimate":
+        """The chance of the event, when this is a cumulative hazard."""
+        return Estimate(-np.expm1(-self.value), self.loadings * np.exp(-self.value)[:, None])
+
+
+@dataclass(frozen=True)
+class Population:
+    """Covariate rows, and shares that sum to one."""
+
+    x: Floats
+    shares: Floats
+
+
+def critical_value(confidence: float) -> float:
+    return float(ndtri((1 + confidence) / 2))
+
+
+def representatives(fit: Fit, x: Floats, weights: Floats, time: float) -> tuple[Ints, Floats]:
+    """Rows and shares that stand for a population: all of a small one, evenly spaced in risk for a large one."""
+    if len(x) <= POPULATION_ROWS:
+        return np.arange(len(x)), weights / weights.sum()
+    order = np.argsort(fit.curve("cumulative", x, np.array([time]))[:, 0], kind="stable")
+    cumulative = np.cumsum(weights[order])
+    marks = (np.arange(POPULATION_ROWS) + 0.5) / POPULATION_ROWS * cumulative[-1]
+    chosen, counts = np.unique(order[np.searchsorted(cumulative, marks)], return_counts=True)
+    return chosen, counts / POPULATION_ROWS
+
+
+def person_band(fit: Fit, kind: CurveKind, x: Floats, times: Floats, confidence: float) -> Band:
+    """Each row's own curve, as rows x times."""
+    base: Literal["hazard", "cumulative"] = "hazard" if kind == "hazard" else "cumulative"
+    value, variance = np.empty((2, len(x), len(times)))
+    size = max(_CHUNK_CELLS // len(times), 1)
+    for start in range(0, len(x), size):
+        span = slice(start, start + size)
+        value[span], variance[span] = fit.curve(base, x[span], times), fit.log_variance(base, x[span], times)
+    return _band(kind, value, np.sqrt(variance), times, confidence)
+
+
+def population_band(fit: Fit, kind: CurveKind, people: Population, times: Floats, confidence: float) -> Band:
+    """The curve of a whole population."""
+    estimate = (population_hazard if kind == "hazard" else population_cumulative)(fit, people, times)
+    return _band(kind, estimate.value, estimate.log().std_error, times, confidence)
+
+
+def population_cumulative(fit: Fit, people: Population, times: Floats) -> Estimate:
+    """Minus the log of the mean survival."""
+    value, at_risk = survivors(fit, people, times)
+    return Estimate(value, fit.loadings("cumulative", people.x, times, at_risk))
+
+
+def population_hazard(fit: Fit, people: Population, times: Floats) -> Estimate:
+    """The hazard of the mean survival: the mean hazard among those still free of the event."""
+    _, at_risk = survivors(fit, people, times)
+    hazards = fit.curve("hazard", people.x, times)
+    with np.errstate(invalid="ignore"):
+        value = (at_risk * hazards).sum(axis=0)
+        depletion = fit.loadings("cumulative", people.x, times, np.nan_to_num(at_risk * (hazards - value)))
+    return Estimate(value, fit.loadings("hazard", people.x, times, at_risk) - depletion)
+
+
+def mean_log_hazard(fit: Fit, people: Population, times: Floats) -> Estimate:
+    """The mean of people's log hazards. Its contrasts are constant under proportional hazards."""
+    hazards = fit.curve("hazard", people.x, times)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights = np.where(hazards > 0, people.shares[:, None] / hazards, 0.0)
+        return Estimate(people.shares @ np.log(hazards), fit.loadings("hazard", people.x, times, weights))
+
+
+def survivors(fit: Fit, people: Population, times: Floats) -> tuple[Floats, Floats]:
+    """The population's cumulative hazard, and each row's share of those who are left at each time."""
+    cumulative = fit.curve("cumulative", people.x, times)
+    least = cumulative.min(axis=0)
+    with np.errstate(invalid="ignore"):
+        excess = np.where(np.isinf(least), 0.0, cumulative - least)
+    left = people.shares[:, None] * np.exp(-excess)
+    total = left.sum(axis=0)
+    return least - np.log(total / people.shares.sum()) * (excess.max(axis=0) > 0), left / total
+
+
+def crossing_times(cumulative: Callable[[Floats], Floats], targets: Floats, latest: float) -> Floats:
+    """The first time at which a rising curve reaches each target; infinite if that is after `latest`."""
+    low, high = np.zeros_like(targets), np.full_like(targets, latest)
+    # A step curve that only touches its target, as a median often does, must not miss it by rounding.
+    targets = targets * (1 - 1e-9)
+    reached = cumulative(high) >= targets
+    for _ in range(55):
+        middle = (low + high) / 2
+        past = cumulative(middle) >= targets
+        low, high = np.where(past, low, middle), np.where(past, middle, high)
+    return np.where(reached, high, np.inf)
+
+
+def band_crossings(times: Floats, curves: Floats, targets: Floats) -> Floats:
+    """Where each row of `curves`, read linearly between `times`, first reaches each target."""
+    curves = np.fmax.accumulate(np.nan_to_num(curves, nan=0.0, posinf=1e300), axis=1)
+    after = (curves[:, :, None] < targets).sum(axis=1)
+    index = np.clip(after, 1, len(times) - 1)
+    low, high = (np.take_along_axis(curves, place, axis=1) for place in (index - 1, index))
+    share = np.clip((targets - low) / np.maximum(high - low, 1e-100), 0.0, 1.0)
+    return np.where(after < len(times), times[index - 1] + share * (times[index] - times[index - 1]), np.inf)
+
+
+def _band(kind: CurveKind, value: Floats, log_error: Floats, times: Floats, confidence: float) -> Band:
+    """Limits are symmetric in the log hazard, or in the log cumulative hazard."""
+    if kind != "hazard":
+        log_error = np.where(times == 0, 0.0, log_error)
+    factor = np.exp(np.minimum(critical_value(confidence) * log_error, 300.0))
+    with np.errstate(over="ignore"):
+        low, high = value / factor, value * factor
+    match kind:
+        case "survival":
+            return np.exp(-value), np.exp(-high), np.exp(-low)
+        case "risk":
+            return -np.expm1(-value), -np.expm1(-low), -np.expm1(-high)
+    return value, low, high

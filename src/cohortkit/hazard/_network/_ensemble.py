@@ -1,0 +1,185 @@
+"""A fitted ensemble of piecewise-exponential networks: its curves and their uncertainty."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortkit.compute import Floats, Floats32
+from cohortkit.hazard._classic._curves import Kind
+from cohortkit.hazard._network._kernels import LARGEST_LOG_HAZARD
+from cohortkit.hazard._network._likelihood import Layout, bin_of
+
+CHUNK_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Networks whose log hazards are averaged.
+
+    Attributes
+    ----------
+    centre, scale
+        What standardises the covariates.
+    edges, basis
+        The bins, and the value of each curve in each bin.
+    members
+        A row of parameters for each network.
+    roots
+        For each member, R such that R R' is the covariance of its parameters. Empty under the bootstrap.
+    replicates
+        Networks fitted to bootstrap samples. Their spread then replaces every other variance.
+    between_factor
+        Multiplies the variance between members: 1 + 1/M when they come from M imputations.
+    """
+
+    centre: Floats
+    scale: Floats
+    edges: Floats
+    basis: Floats
+    units: int
+    members: Floats
+    roots: Floats32
+    replicates: Floats
+    between_factor: float
+    n_parameters: float
+    converged: bool
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.edges, self.basis, len(self.centre) + 1, self.units)
+
+    def curve(self, kind: Kind, x: Floats, times: Floats) -> Floats:
+        """The cumulative hazard or hazard of each row, at common times or at its own."""
+        values = np.empty((len(x), times.shape[-1]))
+        for span in self._chunks(len(x), times.shape[-1] + len(self.edges)):
+            own = times[span] if times.ndim == 2 else times[None]
+            values[span] = self.from_bins(kind, self.bin_hazards(x[span]), own)
+        return values
+
+    def bin_hazards(self, x: Floats) -> Floats:
+        """Each row's hazard in each bin."""
+        inputs = self.inputs(x)
+        layout, count = self.layout, len(self.members)
+        outer = self.members[:, : layout.outer_size].reshape(count, layout.features, layout.curves) / count
+        hidden = self.members[:, layout.outer_size :].reshape(-1, layout.inputs)
+        mean = inputs @ outer[:, : layout.inputs].sum(axis=0)
+        mean += np.tanh(inputs @ hidden.T) @ outer[:, layout.inputs :].reshape(-1, layout.curves)
+        return self._hazards(mean)
+
+    def from_bins(self, kind: Kind, hazards: Floats, times: Floats) -> Floats:
+        """Read a curve at `times` (rows x times, or one row for all) off the bins' hazards."""
+        bins = bin_of(self.edges, times)
+        current = np.take_along_axis(hazards, bins, axis=1)
+        if kind == "hazard":
+            return current
+        before = np.zeros_like(hazards)
+        np.cumsum(hazards[:, :-1] * np.diff(self.edges[:-1]), axis=1, out=before[:, 1:])
+        return np.take_along_axis(before, bins, axis=1) + current * np.maximum(times - self.edges[bins], 0.0)
+
+    def log_variance(self, kind: Kind, x: Floats, times: Floats) -> Floats:
+        """The variance of the logarithm of `curve`."""
+        variance = np.empty((len(x), len(times)))
+        for span in self._chunks(len(x), (len(times) + self.layout.size) * self.layout.curves):
+            slopes = self._slopes(kind, x[span], times)
+            # The basis sums to one in every bin, so the slopes sum to the curve itself.
+            slopes /= np.maximum(slopes.sum(axis=2, keepdims=True), 1e-300)
+            variance[span] = np.einsum("ntk,ntk->nt", slopes @ self._covariances(x[span]), slopes)
+        return variance
+
+    def loadings(self, kind: Kind, x: Floats, times: Floats, weights: Floats) -> Floats:
+        """The error of the weighted sum of rows' curves, as a linear map of independent normal variables."""
+        layout, spread = self.layout, self._spread
+        gradients = np.zeros((len(self.roots), len(times), layout.size))
+        shifts = np.zeros((len(times), len(spread)))
+        for span in self._chunks(len(x), len(times) * layout.curves):
+            inputs = self.inputs(x[span])
+            slopes = self._slopes(kind, x[span], times) * weights[span, :, None]
+            flat = slopes.reshape(len(inputs), -1)
+            for gradient, member in zip(gradients, self.members, strict=False):
+                features, turns = self._derivatives(member, inputs)
+                by_outer = (features.T @ flat).reshape(layout.features, len(times), layout.curves)
+                by_turn = (turns.T @ flat).reshape(layout.units, layout.inputs, len(times), layout.curves)
+                by_hidden = np.einsum("hltk,hk->thl", by_turn, layout.split(member)[0][layout.inputs :])
+                gradient[:, : layout.outer_size] += by_outer.transpose(1, 0, 2).reshape(len(times), -1)
+                gradient[:, layout.outer_size :] += by_hidden.reshape(len(times), -1)
+            shifts += np.tensordot(slopes, self._deviations(inputs), axes=([0, 2], [0, 1]))
+        within = [gradient @ root / np.sqrt(len(self.roots)) for gradient, root in zip(gradients, self.roots, strict=True)]
+        return np.hstack([*within, shifts])
+
+    def draw_bin_hazards(self, x: Floats, random: np.random.Generator) -> Floats:
+        """Each row's hazard in each bin, under one draw from the fit's uncertainty."""
+        layout, inputs = self.layout, self.inputs(x)
+        if len(self.replicates):
+            coefficients = self.coefficients(random.choice(self.replicates), inputs)
+        else:
+            chosen = random.integers(len(self.members))
+            outer, _ = layout.split(self.members[chosen])
+            outer_shift, hidden_shift = layout.split(self.roots[chosen] @ random.standard_normal(layout.size))
+            features = self._features(self.members[chosen], inputs)
+            turned = (1.0 - features[:, layout.inputs :] ** 2) * (inputs @ hidden_shift.T)
+            coefficients = features @ (outer + outer_shift) + turned @ outer[layout.inputs :]
+        return self._hazards(coefficients)
+
+    def inputs(self, x: Floats) -> Floats:
+        """(1, z) for each row."""
+        return np.column_stack([np.ones(len(x)), (x - self.centre) / self.scale])
+
+    def coefficients(self, member: Floats, inputs: Floats) -> Floats:
+        """The weight of each curve in each row's log hazard, under one network."""
+        return self._features(member, inputs) @ self.layout.split(member)[0]
+
+    @property
+    def _spread(self) -> Floats:
+        return self.replicates if len(self.replicates) else self.members
+
+    def _hazards(self, coefficients: Floats) -> Floats:
+        log_hazards = coefficients @ self.basis.T
+        return np.exp(np.minimum(log_hazards, LARGEST_LOG_HAZARD, out=log_hazards), out=log_hazards)
+
+    def _features(self, member: Floats, inputs: Floats) -> Floats:
+        return np.hstack([inputs, np.tanh(inputs @ self.layout.split(member)[1].T)])
+
+    def _derivatives(self, member: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+        """The features, and the derivative of each hidden unit in each of its weights."""
+        features = self._features(member, inputs)
+        steep = 1.0 - features[:, inputs.shape[1] :] ** 2
+        return features, (steep[:, :, None] * inputs[:, None]).reshape(len(inputs), -1)
+
+    def _deviations(self, inputs: Floats) -> Floats:
+        """Rows x curves x networks, scaled so that their cross-products are the variance between networks."""
+        each = np.stack([self.coefficients(member, inputs) for member in self._spread], axis=2)
+        factor = np.sqrt(self.between_factor / max(len(self._spread) - 1, 1))
+        return np.asarray((each - each.mean(axis=2, keepdims=True)) * factor)
+
+    def _covariances(self, x: Floats) -> Floats:
+        """The covariance of each row's coefficients: the mean within members, plus that between them."""
+        layout, inputs = self.layout, self.inputs(x)
+        deviations = self._deviations(inputs)
+        total = deviations @ deviations.transpose(0, 2, 1)
+        for root, member in zip(self.roots, self.members, strict=False):
+            features, turns = self._derivatives(member, inputs)
+            outgoing = layout.split(member)[0][layout.inputs :]
+            by_hidden = root[layout.outer_size :].reshape(layout.units, layout.inputs, 1, layout.size)
+            by_turn = (by_hidden * outgoing[:, None, :, None]).reshape(-1, layout.curves * layout.size)
+            by_feature = root[: layout.outer_size].reshape(layout.features, -1)
+            errors = np.hstack([features, turns]) @ np.vstack([by_feature, by_turn])
+            errors = errors.reshape(len(x), layout.curves, layout.size)
+            total += errors @ errors.transpose(0, 2, 1) / len(self.roots)
+        return np.asarray(total)
+
+    def _slopes(self, kind: Kind, x: Floats, times: Floats) -> Floats:
+        """The derivative of each row's curve, at each time, in its coefficients."""
+        hazards = self.bin_hazards(x)
+        if kind == "hazard":
+            bins = bin_of(self.edges, times)
+            return np.asarray(hazards[:, bins, None] * self.basis[bins])
+        ends = np.append(self.edges[1:-1], np.inf)
+        exposure = np.maximum(np.minimum(times, ends[:, None]) - self.edges[:-1, None], 0.0)
+        spread = (exposure[:, :, None] * self.basis[:, None]).reshape(len(ends), -1)
+        return np.asarray(hazards @ spread).reshape(len(x), len(times), -1)
+
+    @staticmethod
+    def _chunks(rows: int, cells_per_row: int) -> Iterator[slice]:
+        size = max(CHUNK_CELLS // cells_per_row, 64)
+        return (slice(start, start + size) for start in range(0, rows, size))

@@ -1,0 +1,77 @@
+"""The network's prior: smooth effects over time, and hidden units that stay near their random start."""
+
+import numpy as np
+
+from cohortkit.compute import Floats
+from cohortkit.hazard._network._likelihood import Layout
+
+# The four groups: baseline; time variation of the linear effects; level and time variation of hidden units.
+START_STRENGTHS = np.array([0.5, 5.0, 3.0, 5.0])
+STRENGTH_LIMITS = (0.01, 1e4)
+VISIT_CAPS = np.array([0.15, 5.0, 20.0, 30.0])
+SINGLE_VISIT_CAPS = np.array([0.03, 5.0, 10.0, 30.0])
+VISIT_COARSENESS, SINGLE_VISIT_COARSENESS = 0.28, 0.55
+# First differences pull an effect towards a constant; second differences keep its peaks round.
+BEND_WEIGHT = 3.0
+HIDDEN_PRECISION = 12.0
+LINEAR_PRECISION = 1.0
+# Keeps the baseline's level finite in a resample that happens to hold no event.
+LEVEL_PRECISION = 1e-6
+
+
+class Penalty:
+    """One half of (theta - centre)' S (theta - centre), where S depends on the groups' strengths."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        curves, row = layout.curves, np.arange(layout.features)
+        steps, bends = (np.diff(np.eye(curves), order, axis=0) for order in (1, 2))
+        self._rough = steps.T @ steps + BEND_WEIGHT * bends.T @ bends
+        self._mean = np.full((curves, curves), curves**-2.0)
+        self._constant, self._hidden = row == 0, row >= layout.inputs
+        self._linear = ~self._constant & ~self._hidden
+        self._groups = (
+            (self._constant, self._rough, curves - 1),
+            (self._linear, self._rough, curves - 1),
+            (self._hidden, self._mean, 1),
+            (self._hidden, self._rough, curves - 1),
+        )
+
+    def matrix(self, strengths: Floats) -> Floats:
+        """S."""
+        layout, row = self.layout, np.arange(self.layout.features)
+        levels = LEVEL_PRECISION * self._constant + LINEAR_PRECISION * self._linear
+        blocks = levels[:, None, None] * self._mean
+        for strength, (members, form, _) in zip(strengths, self._groups, strict=True):
+            blocks[members] += strength * form
+        outer = np.zeros((layout.features, layout.curves) * 2)
+        outer[row, :, row] = blocks
+        matrix = np.eye(layout.size) * HIDDEN_PRECISION * (layout.inputs - 1)
+        matrix[: layout.outer_size, : layout.outer_size] = outer.reshape(layout.outer_size, -1)
+        return matrix
+
+    def update(self, strengths: Floats, parameters: Floats, covariance: Floats) -> tuple[Floats, bool]:
+        """One Fellner-Schall step towards the largest marginal likelihood, and whether it was negligible."""
+        layout, row = self.layout, np.arange(self.layout.features)
+        outer, _ = layout.split(parameters)
+        cut = layout.outer_size
+        spread = covariance[:cut, :cut].reshape(outer.shape * 2)[row, :, row]
+        updated, settled = strengths.copy(), True
+        for group, (members, form, rank) in enumerate(self._groups):
+            if members.any():
+                freedom = rank * members.sum() - strengths[group] * np.sum(spread[members] * form)
+                size = np.sum(outer[members] @ form * outer[members])
+                factor = np.clip(freedom / max(size * strengths[group], 1e-300), 0.1, 10.0)
+                updated[group] = np.clip(strengths[group] * factor, *STRENGTH_LIMITS)
+                settled &= bool(abs(freedom * np.log(updated[group] / strengths[group])) < 0.1)
+        return updated, settled
+
+
+def band_caps(coarseness: float) -> Floats:
+    """The largest strengths that bands may assume.
+
+    Intervals too wide to show a peak choose heavy smoothing, which would then rule a peak out. So the caps
+    fall smoothly as the intervals widen.
+    """
+    share = np.interp(coarseness, [VISIT_COARSENESS, SINGLE_VISIT_COARSENESS], [0.0, 1.0])
+    return np.asarray(VISIT_CAPS ** (1 - share) * SINGLE_VISIT_CAPS**share)

@@ -1,0 +1,238 @@
+"""Fit the smooth network to the interval likelihood, choosing its smoothness by marginal likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from cohortkit.compute import Floats, Ints, parallel_map, stream, workers
+from cohortkit.compute.resample import bootstrap_weights
+from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._network._bins import TimeScale, spline_basis
+from cohortkit.hazard._network._ensemble import Ensemble
+from cohortkit.hazard._network._kernels import quasi_newton_step
+from cohortkit.hazard._network._likelihood import Layout, Likelihood
+from cohortkit.hazard._network._penalty import START_STRENGTHS, Penalty, band_caps
+
+HIDDEN_UNITS = 6
+# Each hidden unit starts on one covariate, with a little of every other: bends are commoner than interactions.
+OWN_WEIGHT, SHARED_WEIGHT = 0.8, 0.4
+BINS = 24
+READING_BINS = 96
+ROUNDS = 12
+STEPS = 25
+# Past this many rows, early rounds and preconditioners come from a sample of this size.
+SAMPLE_ROWS = 8_000
+FULL_ROUNDS = 4
+# Gains in penalised log-likelihood: too small for another step, and too large to call the fit converged.
+NEGLIGIBLE_GAIN = 1e-3
+UNFINISHED_GAIN = 2.0
+MEMBER_STREAM, SAMPLE_STREAM, REPLICATE_STREAM = range(3)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What every member shares."""
+
+    rows: Intervals
+    inputs: Floats
+    clusters: Ints | None
+    likelihood: Likelihood
+    early: Likelihood
+    sample: Likelihood
+    caps: Floats
+    bendable: Ints
+    seed: int
+
+
+@dataclass(frozen=True)
+class State:
+    """One network during training."""
+
+    parameters: Floats
+    centre: Floats
+    strengths: Floats
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trained network."""
+
+    parameters: Floats
+    root: Floats
+    freedom: float
+    remaining_gain: float
+
+
+def fit_network(
+    rows: Intervals,
+    x: Floats,
+    *,
+    units: int = HIDDEN_UNITS,
+    members: int = 10,
+    clusters: Ints | None = None,
+    bootstrap: int = 0,
+    seed: int = 0,
+) -> Ensemble:
+    """Average networks from several random starts. Without hidden units one member is the whole fit."""
+    units = units if x.shape[1] else 0
+    centre, scale = standardisation(x, rows.weights)
+    time_scale = TimeScale.of(rows)
+    layout = Layout(time_scale.edges(BINS), spline_basis(BINS), x.shape[1] + 1, units)
+    inputs = np.column_stack([np.ones(len(x)), (x - centre) / scale])
+    problem = _problem(rows, inputs, layout, clusters, band_caps(time_scale.coarseness(rows)), seed)
+    trained = parallel_map(_fit_member, range(members if units else 1), problem, label="Fitting networks")
+    replicates = parallel_map(_fit_replicate, range(bootstrap), problem, label="Bootstrap")
+    rooted = [] if bootstrap else trained
+    square = (-1, layout.size, layout.size)
+    return Ensemble(
+        centre=centre,
+        scale=scale,
+        edges=time_scale.edges(READING_BINS),
+        basis=spline_basis(READING_BINS),
+        units=units,
+        members=np.array([member.parameters for member in trained]),
+        roots=np.array([member.root for member in rooted], np.float32).reshape(square),
+        replicates=np.array(replicates).reshape(-1, layout.size),
+        between_factor=1.0,
+        n_parameters=float(np.mean([member.freedom for member in trained])),
+        converged=bool(np.median([member.remaining_gain for member in trained]) < UNFINISHED_GAIN),
+    )
+
+
+def standardisation(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean and standard deviation of each column."""
+    share = weights / weights.sum()
+    centre = share @ x
+    return centre, np.sqrt(share @ (x - centre) ** 2)
+
+
+def constant_rate(rows: Intervals) -> float:
+    """Events over time at risk, with each event in the middle of its interval."""
+    end = np.where(rows.event, (rows.left + rows.right) / 2, rows.left)
+    return float(rows.weights @ rows.event / (rows.weights @ (end - rows.entry)))
+
+
+def inverse_root(precision: Floats) -> Floats:
+    """A triangular R such that R R' is the inverse."""
+    return np.asarray(dtrtri(np.linalg.cholesky(precision).T)[0])
+
+
+def _problem(
+    rows: Intervals, inputs: Floats, layout: Layout, clusters: Ints | None, caps: Floats, seed: int
+) -> Problem:
+    likelihood, bendable = Likelihood(rows, inputs, layout), _bendable(inputs)
+    if len(rows) <= 2 * SAMPLE_ROWS:
+        return Problem(rows, inputs, clusters, likelihood, likelihood, likelihood, caps, bendable, seed)
+    # Events and heavy rows carry the information, so they are kept with a higher chance.
+    share = np.zeros(len(rows))
+    for stratum in (rows.event, ~rows.event):
+        share[stratum] = rows.weights[stratum] / rows.weights[stratum].sum()
+    chance = np.minimum(share * SAMPLE_ROWS / share.sum(), 1.0)
+    kept = np.flatnonzero(stream(seed, SAMPLE_STREAM).random(len(rows)) < chance)
+    sample = replace(rows.take(kept), weights=rows.weights[kept] / chance[kept])
+    early = replace(sample, weights=sample.weights / (sample.weights / rows.weights[kept]).mean())
+    smaller = (Likelihood(part, inputs[kept], layout) for part in (early, sample))
+    return Problem(rows, inputs, clusters, likelihood, *smaller, caps=caps, bendable=bendable, seed=seed)
+
+
+def _bendable(inputs: Floats) -> Ints:
+    """The columns with more than two values, on which an effect can bend; failing that, every covariate."""
+    between = [((column > column.min()) & (column < column.max())).any() for column in inputs.T]
+    return np.flatnonzero(between) if any(between) else np.arange(1, inputs.shape[1])
+
+
+def _fit_member(problem: Problem, index: int) -> Member:
+    # One BLAS thread, because training would amplify the rounding differences between thread counts.
+    with workers(1):
+        return _with_uncertainty(problem, _train(problem, stream(problem.seed, MEMBER_STREAM, index)))
+
+
+def _with_uncertainty(problem: Problem, state: State) -> Member:
+    """Bands allow for a rougher truth than the estimate assumes: for its variance, and for the shift to it."""
+    likelihood, penalty = problem.likelihood, Penalty(problem.likelihood.layout)
+    information = likelihood.information(state.parameters)
+    prior, cautious = penalty.matrix(state.strengths), penalty.matrix(np.minimum(state.strengths, problem.caps))
+    plain, root = inverse_root(information + prior), inverse_root(information + cautious)
+    offset = state.parameters - state.centre
+    gradient = likelihood.loss(state.parameters)[1] + prior @ offset
+    shift = root.T @ (prior - cautious) @ offset
+    filling = np.eye(len(root))
+    if problem.clusters is not None:
+        count = problem.clusters.max() + 1
+        spread = likelihood.score_spread(state.parameters, problem.clusters) * count / (count - 1)
+        filling = root.T @ (spread + cautious) @ root
+    return Member(
+        parameters=state.parameters,
+        root=np.linalg.qr((root @ np.linalg.cholesky(filling + np.outer(shift, shift))).T, mode="r").T,
+        freedom=float(np.sum(plain * (information @ plain))),
+        remaining_gain=float(np.sum((gradient @ plain) ** 2) / 2),
+    )
+
+
+def _fit_replicate(problem: Problem, index: int) -> Floats:
+    random = stream(problem.seed, REPLICATE_STREAM, index)
+    weights = bootstrap_weights(random, problem.rows.weights, problem.clusters)
+    drawn = np.flatnonzero(weights)
+    rows = replace(problem.rows.take(drawn), weights=weights[drawn])
+    resampled = _problem(rows, problem.inputs[drawn], problem.likelihood.layout, None, problem.caps, problem.seed)
+    return _train(resampled, random).parameters
+
+
+def _train(problem: Problem, random: np.random.Generator) -> State:
+    layout = problem.likelihood.layout
+    start = np.zeros(layout.size)
+    outer, hidden = layout.split(start)
+    outer[0] = np.log(max(constant_rate(problem.rows), 1e-3 / layout.edges[-1] / len(problem.rows)))
+    hidden[:] = random.standard_normal(hidden.shape)
+    if layout.units:
+        hidden[:, 1:] *= SHARED_WEIGHT / np.sqrt(layout.inputs - 1)
+        hidden[np.arange(layout.units), np.resize(random.permutation(problem.bendable), layout.units)] += OWN_WEIGHT
+    state = _rounds(State(start, start, START_STRENGTHS), problem.early, problem.early, ROUNDS)
+    if problem.early is problem.likelihood:
+        return state
+    return _rounds(state, problem.likelihood, problem.sample, FULL_ROUNDS)
+
+
+def _rounds(state: State, likelihood: Likelihood, guide: Likelihood, rounds: int) -> State:
+    """Alternate between the parameters and the strengths. `guide` supplies the information."""
+    penalty = Penalty(likelihood.layout)
+    parameters, strengths = state.parameters, state.strengths
+    information, settled = guide.information(parameters), False
+    for remaining in reversed(range(rounds)):
+        prior = penalty.matrix(strengths)
+        root = inverse_root(information + prior)
+        parameters = _minimise(likelihood, prior, state.centre, parameters, root @ root.T)
+        if settled or not remaining:
+            break
+        information = guide.information(parameters)
+        root = inverse_root(information + prior)
+        strengths, settled = penalty.update(strengths, parameters, root @ root.T)
+    return State(parameters, state.centre, strengths)
+
+
+def _minimise(likelihood: Likelihood, prior: Floats, centre: Floats, parameters: Floats, metric: Floats) -> Floats:
+    """Preconditioned L-BFGS with step halving."""
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        loss, gradient = likelihood.loss(point)
+        pull = prior @ (point - centre)
+        return loss + 0.5 * float(pull @ (point - centre)), gradient + pull
+
+    moves, changes, stored = np.empty((STEPS, len(parameters))), np.empty((STEPS, len(parameters))), 0
+    value, gradient = objective(parameters)
+    for _ in range(STEPS):
+        step = quasi_newton_step(gradient, metric, moves[:stored], changes[:stored])
+        if step @ gradient < 2 * NEGLIGIBLE_GAIN:
+            break
+        for _ in range(30):
+            new_value, new_gradient = objective(parameters - step)
+            if new_value <= value - 1e-4 * (step @ gradient):
+                break
+            step /= 2
+        else:
+            break
+        moves[stored], changes[stored] = -step, new_gradient - gradient
+        stored += int(moves[stored] @ changes[stored] > 1e-12)
+        parameters, value, gradient = parameters - step, new_value, new_gradient
+    return parameters

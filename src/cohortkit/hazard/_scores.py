@@ -1,0 +1,108 @@
+"""How well a fit predicts interval-censored rows: likelihood, calibration and concordance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortkit.compute import Floats, Ints, kernel
+from cohortkit.hazard._classic import StepFit
+from cohortkit.hazard._curves import Fit
+from cohortkit.hazard._intervals import Intervals
+
+# Past this many, concordance sets an evenly spaced sample of events against a sample of all rows.
+CONCORDANCE_EVENTS, CONCORDANCE_ROWS = 1_000, 5_000
+_CHUNK_TIMES = 200
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Weighted counts of pairs of rows: in the predicted order (ties count half), in a certain order, and all."""
+
+    concordant: float
+    usable: float
+    total: float
+
+
+def with_density(fit: Fit) -> Fit:
+    """Step baselines give a new row a probability of zero, or a mass in place of a density: smooth them."""
+    return fit.smoothed() if isinstance(fit, StepFit) else fit
+
+
+def row_log_likelihoods(fit: Fit, rows: Intervals, x: Floats) -> Floats:
+    """Each row's log-likelihood, before its weight."""
+    survived, inside = _hazards_met(fit, rows, x)
+    with np.errstate(divide="ignore"):
+        last = np.log(-np.expm1(-inside))
+        exact = np.flatnonzero(rows.exact)
+        if len(exact):
+            last[exact] = np.log(fit.curve("hazard", x[exact], rows.left[exact, None])[:, 0])
+    return last - survived
+
+
+def probability_spans(fit: Fit, rows: Intervals, x: Floats) -> tuple[Floats, Floats]:
+    """F(L | x) and F(R | x), given entry. A uniform draw between them is uniform under a correct model."""
+    survived, inside = _hazards_met(fit, rows, x)
+    return -np.expm1(-survived), -np.expm1(-survived - inside)
+
+
+def calibration_curve(low: Floats, high: Floats, weights: Floats, levels: Floats) -> Floats:
+    """The expected distribution function of those draws, which needs no random numbers."""
+    width = np.maximum(high - low, 1e-300)
+    return np.array([np.average(np.clip((level - low) / width, 0, 1), weights=weights) for level in levels])
+
+
+def count_pairs(fit: Fit, rows: Intervals, x: Floats) -> Pairs:
+    """Compare the pairs whose order is certain, by their predicted risk at the earlier one's right end."""
+    weights = rows.weights
+    events = _evenly_spaced(np.flatnonzero(rows.event), rows.right, CONCORDANCE_EVENTS)
+    others = _evenly_spaced(np.arange(len(rows)), rows.left, CONCORDANCE_ROWS)
+    total = (weights.sum() ** 2 - weights.sum()) / 2
+    if not len(events):
+        return Pairs(0.0, 0.0, total)
+    counts = np.zeros(2)
+    for start in range(0, len(events), _CHUNK_TIMES):
+        earlier = events[start : start + _CHUNK_TIMES]
+        times = rows.right[earlier]
+        own = fit.curve("cumulative", x[earlier], times[:, None])[:, 0]
+        theirs = np.ascontiguousarray(fit.curve("cumulative", x[others], times))
+        later = rows.take(others)
+        counts += _count(own, times, weights[earlier], theirs, later.left, later.right, later.entry, later.weights)
+    counts *= weights[rows.event].sum() / weights[events].sum() * weights.sum() / weights[others].sum()
+    return Pairs(float(counts[0]), float(counts[1]), float(total))
+
+
+def _hazards_met(fit: Fit, rows: Intervals, x: Floats) -> tuple[Floats, Floats]:
+    """The cumulative hazard from entry to the left end, and across the interval."""
+    times = np.column_stack([rows.entry, rows.left, np.where(rows.event, rows.right, rows.left)])
+    at_entry, at_left, at_right = fit.curve("cumulative", x, times).T
+    return np.maximum(at_left - at_entry, 0.0), np.where(rows.event, np.maximum(at_right - at_left, 0.0), np.inf)
+
+
+def _evenly_spaced(positions: Ints, key: Floats, most: int) -> Ints:
+    if len(positions) <= most:
+        return positions
+    return positions[np.argsort(key[positions], kind="stable")[np.linspace(0, len(positions) - 1, most, dtype=int)]]
+
+
+@kernel
+def _count(
+    own: Floats,
+    times: Floats,
+    own_weights: Floats,
+    theirs: Floats,
+    left: Floats,
+    right: Floats,
+    entry: Floats,
+    weights: Floats,
+) -> tuple[float, float]:
+    concordant = usable = 0.0
+    for j in range(len(left)):
+        for i in range(len(times)):
+            if entry[j] < times[i] and (times[i] < left[j] or times[i] == left[j] < right[j]):
+                pair = own_weights[i] * weights[j]
+                usable += pair
+                if abs(own[i] - theirs[j, i]) <= 1e-10 * own[i]:
+                    concordant += pair / 2
+                elif own[i] > theirs[j, i]:
+                    concordant += pair
+    return concordant, usable
