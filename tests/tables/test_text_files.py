@@ -56,6 +56,8 @@ SAME = {
     "trailing separators below the header": re.sub(r"([男女])\n", r"\1,\n", CLEAN),
     "stray spaces": CLEAN.replace(",", " \xa0, ").replace("\n", "\u3000\n"),
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "spaces around quotes": re.sub(r"[^,\n]+", r' "\g<0>" ', CLEAN),
+    "numbers stored as text": re.sub(r"(?m)^(\d+)", r'="\1"', CLEAN).replace("1.5", "'1.5"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands points": EUROPEAN.replace("1234,5", "1.234,5"),
     "thousands spaces": EUROPEAN.replace("1234,5", "1\xa0234,5"),
@@ -76,6 +78,11 @@ def test_messy_file_gives_the_clean_table(read, form):
 REFUSED = {
     "total": (CLEAN + "Total,,1,1218.25,\n", "row 6 has 'Total' in column 'id'"),
     "Chinese total": (CLEAN + "\n合计,,,,\n", "row 7 has '合计'"),
+    "subtotal": ("id,x\n1,2\n2,5\nSubtotal,7\n" + "3,1\n" * 9, "row 4 has 'Subtotal'"),
+    "total on top": (
+        "id,x\nTotal,36\n" + "".join(f"p{row},{row}\n" for row in range(9)),
+        "row 2 has 'Total'",
+    ),
     "mean": ("x,y\n1,2\n3,4\nMean,3\n", "row 4 has 'Mean' in column 'x'"),
     "unlabelled total": ("x,y\n1,2\n3,4\n5,9\n9,15\n", "row 5 holds the totals of 'x', 'y'"),
     "repeated name": (CLEAN.replace("sex", "time"), "'time', in columns 2 and 5 of row 1"),
@@ -101,6 +108,7 @@ def test_ambiguous_file_names_its_cause(read, form):
 
 def test_total_can_be_a_level(read):
     assert len(read("id,gastrectomy\n1,Total\n2,Subtotal\n3,Partial\n4,Total\n")) == 4
+    assert len(read("gastrectomy,age\n" + "Total,50\nSubtotal,61\n" * 3)) == 6
 
 
 def test_options_settle_what_is_ambiguous(read):
@@ -155,6 +163,8 @@ def test_notes_and_messages_say_how_the_file_was_read(read):
 def test_r_row_names_and_words_alone(read):
     assert list(read('"x"\t"y"\n"a"\t1\t2\n"b"\t3\t4\n')) == ["column_1", "x", "y"]
     assert read(",a,b\np1,yes,no\np2,no,no\n").shape == (2, 3)
+    assert read("a,b,c,\nyes,no,maybe,check\nno,no,yes,\nno,yes,yes,\n").shape == (3, 4)
+    assert list(read("first name\nAda L\nMary S\n")) == ["first name"]
 
 
 def test_a_missing_file_or_a_folder_is_named(tmp_path):

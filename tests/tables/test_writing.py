@@ -56,4 +56,4 @@ def test_long_tables_keep_their_order_and_excel_gets_its_mark(tmp_path):
     frame = pd.DataFrame({"row": range(300_000), "性别": pd.Categorical(["男", "女"] * 150_000)})
     write_csv(frame, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbfrow,")
-    assert_frame_equal(read_table(tmp_path / "out.csv"), frame.astype({"性别": object}))
+    assert_frame_equal(read_table(tmp_path / "out.csv"), frame.astype({"性别": str}))

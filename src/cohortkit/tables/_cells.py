@@ -61,6 +61,12 @@ def simplified(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell.strip(_PADDING)).replace("−", "-").lower()
 
 
+def _number_text(cell: str) -> str:
+    """A cell without the apostrophe that stores a number as text. Before a sign it is our own escape."""
+    text = simplified(cell)
+    return text[1:] if text[:1] == "'" and text[1:2].isdigit() else text
+
+
 def is_blank_number(cell: str) -> bool:
     """Whether a cell among numbers, dates or yes/no answers is blank."""
     # "None" is Python's blank, but "none" among counts means zero.
@@ -69,7 +75,7 @@ def is_blank_number(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
-    text = simplified(cell)
+    text = _number_text(cell)
     return any(pattern.fullmatch(text) for pattern in (*_GRAMMAR.values(), _INFINITY))
 
 
@@ -78,7 +84,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     for cell in cells:
         if cell.isdigit() or is_blank_number(cell):
             continue
-        marks = [mark for mark, grammar in _GRAMMAR.items() if grammar.fullmatch(simplified(cell))]
+        marks = [mark for mark, grammar in _GRAMMAR.items() if grammar.fullmatch(_number_text(cell))]
         if len(marks) == 1:
             return marks[0]
         if not is_number(cell):
@@ -114,7 +120,7 @@ def _written_numbers(cells: Sequence[str], decimal: Decimal) -> Floats:
     doubtful = None
     grouping_seen = decimal.stated
     for cell in distinct:
-        text = simplified(cell)
+        text = _number_text(cell)
         if _GRAMMAR[mark].fullmatch(text):
             distinct[cell] = float(text.translate(_TO_PLAIN[mark]))
             grouping_seen = grouping_seen or bool(_SURELY_GROUPED.fullmatch(text))

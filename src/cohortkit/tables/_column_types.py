@@ -17,8 +17,10 @@ from cohortkit.tables._cells import (
 # Cells wait for their column's type as long strings, which take a tenth of the memory of separate ones.
 GLUE = "\x1f"
 # Reading these as numbers would lose a leading zero, or digits that a float cannot hold.
-_CODE = re.compile(rf"{GLUE} *(?:0[0-9]|[0-9]{{16,}} *{GLUE})")
+_CODE = re.compile(rf"{GLUE}[ ']*(?:0[0-9]|[0-9]{{16,}} *{GLUE})")
 ID_NAME = re.compile(r"(?i:(?:^|[\W_])id$|^id[\W_])|[a-z]I[Dd]$|[号码]$")
+# Exports write ="007" to keep Excel from making it 7.
+_PROTECTED = re.compile(r'="([^"]*)"')
 _ESCAPED = re.compile(r"'+\s*[=+\-@]")
 
 
@@ -34,6 +36,8 @@ def typed(text: str, name: str, decimal: Decimal, separator: str | None) -> Any:
     """
     if not name and not trimmed(text.replace(GLUE, "")):
         return None
+    if text.startswith('="'):
+        text = _PROTECTED.sub(r"\1", text)
     cells = text.split(GLUE)
     is_code = _CODE.search(f"{GLUE}{text}{GLUE}") or (ID_NAME.search(name) and re.search(r"[.,eE+]", text))
     if not is_code:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from cohortkit.errors import InputError
 from cohortkit.tables._bulk import Bulk
+from cohortkit.tables._cells import is_number
 from cohortkit.tables._encoding import find_encoding
 from cohortkit.tables._header import Row
 from cohortkit.tables._layout import frame_from_rows
@@ -82,12 +83,20 @@ def _find_separator(head: list[str]) -> str:
         except csv.Error:
             continue
         width, count = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(0, 0))
-        if width > 1 and (separator != " " or (count == len(rows) and not scores)):
+        if separator == " " and (
+            scores or count < len(rows) or not any(map(is_number, itertools.chain(*rows)))
+        ):
+            continue
+        if width > 1:
             scores[separator] = count
     return max(scores, key=scores.__getitem__, default=",")
 
 
 def _rows(lines: Iterator[str], separator: str, file: str) -> Iterator[Row]:
+    # Only the strict reader notices a quote left open, but it also balks at a space after a closing one.
+    sign = re.escape(separator)
+    padded = re.compile(rf'([^"{sign}]"(?:"")*) +(?={sign}|\s*$)')
+    lines = (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     done = 0
     try:

@@ -40,8 +40,8 @@ def find_header(head: list[Row], file: str) -> int:
     if not filled:
         raise InputError(f"{file} is empty.")
     top = list(itertools.islice(filled, _TITLE_ROWS))
-    wordy = {number: not any(map(is_number, filled[number])) for number in top}
-    has_numbers = not all(wordy.values())
+    has_numbers = any(is_number(cell) for number in top for cell in filled[number])
+    wordy = {number: _could_be_names(head[number - 1], head[number : number + 20]) for number in top}
 
     def width(number: int) -> int:
         # A column of row names often has no heading.
@@ -63,7 +63,9 @@ def find_header(head: list[Row], file: str) -> int:
             repeats = len(set(filled[best])) < len(filled[best])
             better = number > previous + 1 or (repeats and previous == best)
         else:
-            better = width(number) > width(best)
+            # In a table of words, one stray note beside a row must not make that row the header.
+            stands_apart = has_numbers or number > previous + 1 or width(number) >= 2 * width(best)
+            better = width(number) > width(best) and stands_apart
         best = number if better else best
     if all(map(is_number, filled[best])):
         raise InputError(
@@ -71,6 +73,21 @@ def find_header(head: list[Row], file: str) -> int:
             f"Add a row of names, or give --header-row {best} if these are the names."
         )
     return best
+
+
+def _could_be_names(row: Row, below: list[Row]) -> bool:
+    """Whether a row has no number, and few words that come again in their columns as answers do."""
+    cells = _filled(row)
+    if any(map(is_number, cells)):
+        return False
+    again = {
+        cell
+        for other in below
+        if other != row
+        for cell, lower in zip(row, other, strict=False)
+        if cell == lower
+    }
+    return 2 * sum(cell in again for cell in cells) < len(cells)
 
 
 def refuse_second_header(head: list[Row], header_row: int, file: str) -> None:
@@ -81,7 +98,7 @@ def refuse_second_header(head: list[Row], header_row: int, file: str) -> None:
     (number, first), rest = below[0], [row for _, row in below[1:20]]
     columns = zip(head[header_row - 1], first, *rest, strict=False)
     numeric = [(name, cell) for name, cell, *cells in columns if _all_numbers(cells)]
-    words = [(name, cell) for name, cell in numeric if not is_blank_number(cell)]
+    words = [(name, cell) for name, cell in numeric if not is_blank_number(cell) and cell[0] not in "<>"]
     if len(words) >= min(2, len(numeric)) and words:
         name, cell = words[0]
         raise InputError(

@@ -9,28 +9,41 @@ from cohortkit.errors import InputError
 from cohortkit.tables._cells import is_number, simplified
 from cohortkit.tables._source import listed, name_rows, quoted
 
-_SUMMARY = re.compile(
-    r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|mean|average|median"
-    r"|[合总共小]\s*计|总和|总数|汇总|平均值?|均值)"
-    r"\s*(?:\(.*\))?\s*:?"
+_WORDS = (
+    *("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "mean", "average", "median"),
+    *("合计", "总计", "共计", "小计", "总和", "总数", "汇总", "平均", "平均值", "均值"),
 )
+_SPELLINGS = sorted(
+    {case(word) for word in _WORDS for case in (str.lower, str.upper, str.title, str.capitalize)}
+)
+_SUMMARY = re.compile(rf"(?:{'|'.join(_WORDS)})(?: ?[:(].*)?|total .*")
 _LAST_ROWS = 5
 
 
 def is_summary_word(cell: str) -> bool:
     """Whether a cell says Total, Mean, 合计 or the like."""
-    return bool(_SUMMARY.fullmatch(simplified(cell)))
+    text = simplified(cell)
+    return bool(_SUMMARY.fullmatch(text if text.isascii() else text.replace(" ", "")))
 
 
-def refuse_summary_rows(frame: pd.DataFrame, *, unlabelled: bool) -> None:
-    """Refuse a table that ends in a row labelled as a summary or, if asked, in one that sums the others."""
+def refuse_summary_rows(frame: pd.DataFrame, *, throughout: bool) -> None:
+    """Refuse a table that ends in a row labelled as a summary.
+
+    ``throughout`` looks in every row, and also refuses a last row that sums the others without a label.
+    """
     start = max(len(frame) - _LAST_ROWS, 1)
-    worded = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
-    for name in worded:
-        for position, cell in enumerate(frame[name].iloc[start:].tolist(), start):
-            if isinstance(cell, str) and is_summary_word(cell) and _is_label(frame, name, position):
-                raise _refusal(frame, position, f"has {quoted(cell)} in column {quoted(name)}")
-    if unlabelled and len(summed := _summed_columns(frame, len(frame) - 1)) >= 2:
+    for name in [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]:
+        column = frame[name]
+        last = enumerate(column.iloc[start:].tolist(), start)
+        positions = [position for position, cell in last if isinstance(cell, str) and is_summary_word(cell)]
+        if throughout:
+            positions += np.flatnonzero(column.isin(_SPELLINGS))[:1].tolist()
+        for position in positions:
+            if _is_label(frame, name, position):
+                raise _refusal(
+                    frame, position, f"has {quoted(column.iloc[position])} in column {quoted(name)}"
+                )
+    if throughout and len(summed := _summed_columns(frame, len(frame) - 1)) >= 2:
         raise _refusal(frame, len(frame) - 1, f"holds the totals of {listed(summed)}")
 
 
@@ -48,12 +61,17 @@ def refuse_repeated_header(frame: pd.DataFrame) -> None:
 
 def _is_label(frame: pd.DataFrame, name: str, position: int) -> bool:
     """Whether a word such as Total labels its row. It may be a level, as of the extent of an operation."""
-    column = frame[name]
-    above = column.iloc[:position].dropna()
-    if all(is_number(str(cell)) for cell in above.iloc[:50]) or _summed_columns(frame, position):
+    word, filled = frame[name].iloc[position], frame[name].dropna()
+    others = filled[filled != word]
+    if len(others) and all(is_number(str(cell)) for cell in others.iloc[:50]):
         return True
-    is_first_cell = frame.iloc[position].first_valid_index() == name
-    return bool(is_first_cell and not (above == column.iloc[position]).any())
+    is_rare = len(filled) - len(others) == 1
+    if is_rare and _summed_columns(frame, position):
+        return True
+    if frame.iloc[position].first_valid_index() != name:
+        return False
+    holds_ids = others.nunique() > max(len(frame) / 2, 3)
+    return holds_ids or (is_rare and position >= len(frame) - _LAST_ROWS)
 
 
 def _summed_columns(frame: pd.DataFrame, position: int) -> list[str]:

@@ -78,19 +78,19 @@ def _merged(codes: Ints, names: list[str | None], order: list[str] | None = None
 
 
 def numbers(frame: pd.DataFrame, name: str, *, infinite: bool = False) -> Floats:
-    """A column as numbers, with NaN for blanks. The array may be the frame's own: do not write to it.
+    """A column as numbers, with NaN for blanks.
 
     Numbers stored as text are read. Other text is refused, and so is infinity unless ``infinite``.
     """
     name = find_column(frame, name)
-    values = series_numbers(frame, name, frame[name])
+    values = series_numbers(frame, name, frame[name]).copy()
     if not infinite:
         refuse_infinite(frame, name, values)
     return values
 
 
 def series_numbers(frame: pd.DataFrame, name: str, series: pd.Series) -> Floats:
-    """``numbers`` for a caller who already holds the column."""
+    """As ``numbers``, but infinity passes, and the array may be the frame's own: do not write to it."""
     values: Floats
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
         values = series.to_numpy().astype(float, copy=False)

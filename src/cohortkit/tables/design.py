@@ -138,7 +138,7 @@ class Design:
         n, width = len(evaluator.frame), self.terms[-1].stop if self.terms else 0
         check_limit("The design matrix", n * width, "cells", MAX_DESIGN_CELLS, "Use fewer terms or levels.")
         columns = [column for term in self.terms for column in _term_columns(term, evaluator, used)]
-        rows = slice(None) if used is None else used
+        rows = np.ones(n, dtype=bool) if used is None else used
         smooths = tuple(
             (
                 _part_columns(smooth.x_part, evaluator, used)[smooth.column][rows] if smooth.x_part else None,

@@ -135,7 +135,7 @@ def evaluate(frame: pd.DataFrame, expression: str) -> Floats:
 
 def variable_values(frame: pd.DataFrame, name: str) -> Floats:
     """A design's number or date variable as it enters the formula: dates are days since 1970."""
-    return Evaluator(frame).column(name).values
+    return Evaluator(frame).column(name).values.copy()
 
 
 def _outcome(node: Node) -> tuple[str, dict[str, Node]]:
@@ -179,7 +179,7 @@ def _times(frame: pd.DataFrame, node: Node) -> Floats:
         raise InputError(
             f"{quoted(label)} is negative in {name_rows(frame, early)}: it ends before it starts."
         )
-    return quantity.values
+    return quantity.values.copy()
 
 
 def _status(frame: pd.DataFrame, node: Node | None, codes: dict[str, Codes]) -> Status:

@@ -82,7 +82,7 @@ def read_table(
     if is_grid:
         refuse_repeated_header(frame)
     if last_row is None:
-        refuse_summary_rows(frame, unlabelled=is_grid)
+        refuse_summary_rows(frame, throughout=is_grid)
     return _with_blanks(frame, options.missing)
 
 
@@ -151,7 +151,7 @@ def as_frame(data: Data) -> pd.DataFrame:
         frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
     _check_frame(frame, "The table")
     if "reading" not in frame.attrs:
-        refuse_summary_rows(frame, unlabelled=False)
+        refuse_summary_rows(frame, throughout=False)
     return frame
 
 

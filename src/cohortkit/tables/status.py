@@ -129,7 +129,7 @@ def _answers(frame: pd.DataFrame, name: str, advice: str) -> Floats:
     if series.dtype.kind in "fiub" and not value_labels(frame, name):
         values = series_numbers(frame, name, series)
         if ((values == 0) | (values == 1) | np.isnan(values)).all():
-            return values
+            return values.copy()
     column = cells(frame, name)
     answers = _answer_values(frame, name, column, _filled(frame, name, column.levels), advice)
     return column.spread([answers.get(level, np.nan) for level in column.levels])
