@@ -1,5 +1,6 @@
 """Sentences that are worded in English and shown in the reader's language."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from cohortkit.errors import check_choice
 Language = Literal["en", "zh"]
 
 _language: ContextVar[Language] = ContextVar("language", default="en")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class Text:
@@ -21,7 +23,8 @@ class Text:
 
     The template is always a literal, because it is the key in ``locales/``. Fields take the usual format
     specifications and two more: ``p {value:p}`` gives "p = 0.03" or "p < 0.001", and ``{n:|row|rows}`` gives
-    "1 row" or "3 rows". A value may be another `Text`, or a list, which is joined with commas.
+    "1 row" or "3 rows". A value may be another `Text`, or a list, which is joined with commas or, by
+    ``{sentences:prose}``, into a paragraph.
     """
 
     __slots__ = ("template", "values")
@@ -51,6 +54,8 @@ class _Fields(Formatter):
         return kwargs[field_name], field_name
 
     def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec == "prose":
+            return str(Text(" ")).join(map(str, value))
         if isinstance(value, list | tuple):
             return str(Text(", ")).join(self.format_field(item, format_spec) for item in value)
         if isinstance(value, Text):
@@ -61,6 +66,11 @@ class _Fields(Formatter):
             _, one, many = format_spec.split("|")
             return f"{value:,.12g} {one if value == 1 else many}"
         return format(value, format_spec)
+
+
+def shown(text: object) -> str:
+    """Text with its control characters spelt out: a terminal would obey them, and XML forbids them."""
+    return _CONTROL.sub(lambda found: ascii(found.group())[1:-1], str(text))
 
 
 @cache

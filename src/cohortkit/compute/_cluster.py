@@ -1,9 +1,12 @@
 """Running tasks through a Dask scheduler."""
 
+import pickle
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from hashlib import sha256
 from typing import Any
-from uuid import uuid4
 
 import cohortkit
 from cohortkit.errors import InputError, require_extra
@@ -12,8 +15,8 @@ _PATIENCE_SECONDS = 4
 
 
 @contextmanager
-def connect(scheduler: Any) -> Iterator[Any]:
-    """Yield a client whose workers run this version. A client that the user made stays open."""
+def connect(scheduler: Any) -> Iterator["Cluster"]:
+    """Yield a cluster whose workers run this version. A client that the user made stays open."""
     distributed = require_extra("distributed", "cluster")
     with ExitStack() as stack:
         client = scheduler
@@ -24,7 +27,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
                 raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from error
             stack.callback(client.close)
         _check_workers(client)
-        yield client
+        yield Cluster(client)
 
 
 def _check_workers(client: Any) -> None:
@@ -47,30 +50,35 @@ def _check_workers(client: Any) -> None:
             )
 
 
-def run(client: Any, function: Callable[[Any, Any], Any], tasks: Sequence[Any], shared: Any) -> Iterator[Any]:
-    """Yield the answers in order, sending `shared` to each worker once."""
-    # A task, not a scatter: the scheduler can make it again if every worker that held it dies.
-    common = client.submit(_unwrap, _Opaque(shared), key=f"shared-{uuid4().hex}")
-    futures = client.map(_call, [_Opaque((function, task)) for task in tasks], shared=common, pure=False)
-    try:
-        futures.reverse()
-        while futures:
-            yield futures.pop().result()
-    finally:
-        client.cancel([common, *futures])
+class Cluster:
+    """A connection, and the shared data that its workers hold."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._held: dict[str, Any] = {}
+
+    def run(self, function: Callable[[Any, Any], Any], tasks: Sequence[Any], shared: Any) -> Iterator[Any]:
+        """Yield the answers in order."""
+        # Tasks go pickled, so that Dask does not search them for keys and tasks of its own.
+        calls = [pickle.dumps((function, task)) for task in tasks]
+        futures = deque(self._client.map(_call, calls, shared=self._send(shared), pure=False))
+        try:
+            while futures:
+                yield futures.popleft().result()
+        finally:
+            self._client.cancel(list(futures))
+
+    def _send(self, shared: Any) -> Any:
+        """A future of `shared`. Successive maps over the same data send it once."""
+        content = pickle.dumps(shared, protocol=pickle.HIGHEST_PROTOCOL)
+        key = f"shared-{sha256(content).hexdigest()}"
+        if key not in self._held:
+            # A task, not a scatter: the scheduler can make it again if every worker that held it dies.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask's advice to scatter
+                self._held = {key: self._client.submit(pickle.loads, content, key=key)}
+        return self._held[key]
 
 
-class _Opaque:
-    """Keeps Dask from searching a value for tasks and keys of its own."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _unwrap(parcel: _Opaque) -> Any:
-    return parcel.value
-
-
-def _call(parcel: _Opaque, shared: Any) -> Any:
-    function, task = parcel.value
+def _call(call: bytes, shared: Any) -> Any:
+    function, task = pickle.loads(call)
     return function(shared, task)

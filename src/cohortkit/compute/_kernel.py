@@ -24,11 +24,16 @@ _REORDERING = {"reassoc", "contract", "arcp", "nsz", "afn"}
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, fast: bool = False, inline: bool = False) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, fast: bool = False, inline: bool = False) -> Any:
+def kernel(
+    *, fast: bool = False, inline: bool = False, allocates: bool = True
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Any = None, /, *, fast: bool = False, inline: bool = False, allocates: bool = True
+) -> Any:
     """Compile a function on first use, release the GIL in it, and cache it on disk.
 
     `fast` lets sums be reordered, so that loops vectorise. `inline` copies the body into its callers.
+    A kernel that creates no array saves the reference counting of its arguments with ``allocates=False``.
     """
 
     def decorate(function: Function) -> Function:
@@ -38,6 +43,7 @@ def kernel(function: Any = None, /, *, fast: bool = False, inline: bool = False)
             fastmath=_REORDERING if fast else False,
             inline="always" if inline else "never",
             no_cfunc_wrapper=True,
+            _nrt=allocates,
         )(function)
         if compiled is not function:  # NUMBA_DISABLE_JIT hands the function back
             compiled._cache = _Cache(function)
@@ -48,13 +54,18 @@ def kernel(function: Any = None, /, *, fast: bool = False, inline: bool = False)
 
 @cache
 def _fingerprint(module_name: str) -> str:
-    """A digest of a module's source and of each module that it takes kernels from.
+    """A digest of a module's source, and of the kernels, named tuples and constants that it imports.
 
     Numba looks at the kernel's own file alone, and so would keep an outdated copy of a callee.
     """
     module = sys.modules[module_name]
     digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes() + Path(__file__).read_bytes())
-    homes = {value.__module__ for value in vars(module).values() if numba.extending.is_jitted(value)}
+    homes = set()
+    for name, value in vars(module).items():
+        if numba.extending.is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple)):
+            homes.add(value.__module__)
+        elif isinstance(value, int | float):
+            digest.update(f"{name}={value}".encode())
     for home in sorted(homes - {module_name}):
         digest.update(_fingerprint(home).encode())
     digest.update(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())

@@ -1,13 +1,14 @@
 """One map over tasks: on this machine's threads or processes, or on a Dask cluster."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack
 
 from threadpoolctl import ThreadpoolController
 
@@ -26,7 +27,7 @@ Scheduler: TypeAlias = Any
 @dataclass(frozen=True)
 class _Workers:
     jobs: int
-    client: Any = None
+    cluster: _cluster.Cluster | None = None
     inside_task: bool = False
 
 
@@ -43,8 +44,8 @@ def workers(jobs: int | None = None, scheduler: Scheduler = None) -> Iterator[No
     if jobs is not None:
         check_count("jobs", jobs, 1, 4096)
     with ExitStack() as stack:
-        client = None if scheduler is None else stack.enter_context(_cluster.connect(scheduler))
-        stack.enter_context(_using(_Workers(jobs or _cores(), client)))
+        cluster = None if scheduler is None else stack.enter_context(_cluster.connect(scheduler))
+        stack.enter_context(_using(_Workers(jobs or _cores(), cluster)))
         stack.enter_context(_blas_threads(min(worker_count(), _cores())))
         yield
 
@@ -55,20 +56,21 @@ def worker_count() -> int:
     return current.jobs if current else _cores()
 
 
+class _Options(TypedDict, total=False):
+    label: str
+    processes: bool
+    local: bool
+    at_once: int | None
+
+
 def parallel_map(
     function: Callable[[Shared, Task], Answer],
     tasks: Iterable[Task],
     shared: Shared,
-    *,
-    label: str = "",
-    processes: bool = False,
+    **options: Unpack[_Options],
 ) -> list[Answer]:
-    """Return ``function(shared, task)`` for each task, in order.
-
-    Tasks run on threads, which suits kernels and BLAS; `processes` suits long tasks that hold the GIL.
-    `shared` travels to each cluster worker once. A map inside a task runs serially.
-    """
-    return list(parallel_iterate(function, list(tasks), shared, label=label, processes=processes))
+    """All the answers of `parallel_iterate`."""
+    return list(parallel_iterate(function, list(tasks), shared, **options))
 
 
 def parallel_iterate(
@@ -78,27 +80,55 @@ def parallel_iterate(
     *,
     label: str = "",
     processes: bool = False,
+    local: bool = False,
+    at_once: int | None = None,
 ) -> Iterator[Answer]:
-    """`parallel_map`, yielding each answer in order so that the caller can reduce them as they come."""
+    """Yield ``function(shared, task)`` for each task, in order. A map inside a task runs serially.
+
+    Parameters
+    ----------
+    label
+        What the progress bar says; without one there is no bar.
+    processes
+        Use processes, for long tasks that hold the GIL. Threads suit kernels and BLAS.
+    local
+        Stay on this machine even when there is a cluster, because `shared` is too large to send.
+    at_once
+        The most answers that this machine holds or works on at a time, to bound memory. With 1, tasks
+        run in the caller, and their own maps use every core.
+    """
     current = _current.get() or _Workers(_cores())
+    jobs = min(current.jobs, at_once or current.jobs)
     with progress("" if current.inside_task else label, len(tasks)) as advance, ExitStack() as stack:
-        if current.client is not None:
-            answers = _cluster.run(current.client, partial(_run_alone, function), tasks, shared)
-        elif current.jobs == 1 or len(tasks) <= 1:
+        if current.cluster is not None and not local:
+            answers = current.cluster.run(partial(_run_alone, function), tasks, shared)
+        elif jobs == 1 or len(tasks) <= 1:
             answers = (function(shared, task) for task in tasks)
         elif processes:
             from joblib import Parallel, delayed
 
             calls = (delayed(_run_alone)(function, shared, task) for task in tasks)
-            answers = Parallel(current.jobs, return_as="generator", max_nbytes=None)(calls)
+            answers = Parallel(jobs, return_as="generator", max_nbytes=None)(calls)
         else:
             stack.enter_context(_blas_threads(1))
-            pool = ThreadPoolExecutor(current.jobs)
+            pool = ThreadPoolExecutor(jobs)
             stack.callback(pool.shutdown, cancel_futures=True)
-            answers = pool.map(partial(_run_task, function, shared), tasks)
+            answers = _in_order(pool, partial(_run_task, function, shared), tasks, at_once or len(tasks))
         for answer in answers:
             advance(1)
             yield answer
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, function: Callable[[Task], Answer], tasks: Sequence[Task], ahead: int
+) -> Iterator[Answer]:
+    pending: deque[Future[Answer]] = deque()
+    for task in tasks:
+        pending.append(pool.submit(function, task))
+        if len(pending) == ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def _run_task(function: Callable[[Shared, Task], Answer], shared: Shared, task: Task) -> Answer:

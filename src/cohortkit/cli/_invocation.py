@@ -1,0 +1,61 @@
+"""One parsed command line: it runs the command and delivers what that returns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, is_dataclass, replace
+from inspect import BoundArguments
+from pathlib import Path
+from typing import Any
+
+from cohortkit.cli._app import build_app
+from cohortkit.cli.options import Output
+from cohortkit.text import speaking
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A command that takes an `Output` returns its products (see `_folder.write_products`).
+
+    Its other paths are its inputs.
+    """
+
+    arguments: list[str]
+    command: Callable[..., Any]
+    bound: BoundArguments
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str]) -> "Invocation":
+        command, bound, _ = build_app().parse_args(list(arguments), print_error=False, exit_on_error=False)
+        bound.apply_defaults()
+        return cls(list(arguments), command, bound)
+
+    @property
+    def output(self) -> Output | None:
+        return next((value for value in self.bound.arguments.values() if isinstance(value, Output)), None)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every argument but the output's, with its default where none was given."""
+        return dict(_flattened(self.bound.arguments))
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [value for value in self.options.values() if isinstance(value, Path) and value.exists()]
+
+    def execute(self, elsewhere: Path | None = None) -> str:
+        """Run the command, write its folder (`elsewhere`, if given), and return the text to print."""
+        if (output := self.output) is None:
+            return str(self.command(*self.bound.args, **self.bound.kwargs) or "")
+        from cohortkit.cli import _folder
+
+        output = replace(output, out=elsewhere or output.out)
+        _folder.check_output(output, self.inputs)
+        with speaking(output.language):
+            return _folder.deliver(self, output)
+
+
+def _flattened(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in arguments.items():
+        if not is_dataclass(value):
+            yield name, value
+        elif not isinstance(value, Output):
+            yield from _flattened(vars(value))

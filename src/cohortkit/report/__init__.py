@@ -1,0 +1,23 @@
+"""Renders the paragraphs, tables and figures that a result hands it. Knows no analysis."""
+
+from cohortkit.report._baseline import baseline_table
+from cohortkit.report._canvas import COLOURS, Canvas, series_style
+from cohortkit.report._document import Block, Bullets, Document, Figure, Section, Table
+from cohortkit.report._files import write_every_format
+from cohortkit.report._reported import Content, Reported
+
+__all__ = [
+    "COLOURS",
+    "Block",
+    "Bullets",
+    "Canvas",
+    "Content",
+    "Document",
+    "Figure",
+    "Reported",
+    "Section",
+    "Table",
+    "baseline_table",
+    "series_style",
+    "write_every_format",
+]

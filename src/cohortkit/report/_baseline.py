@@ -1,0 +1,93 @@
+"""The table of baseline characteristics."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cohortkit.compute import Bools, Floats
+from cohortkit.report._document import Table
+from cohortkit.tables import Categories, categories, column_label, is_categorical, variable_values
+from cohortkit.text import Text
+
+_INDENT = "\u2003"
+
+
+def baseline_table(
+    frame: pd.DataFrame,
+    columns: Sequence[str],
+    *,
+    used: Bools | None = None,
+    groups: Sequence[tuple[Text | str, Bools]] = (),
+    weights: Floats | None = None,
+    categorical: Sequence[str] = (),
+) -> Table:
+    """Describe `columns` among the `used` rows, overall and in each named group.
+
+    `used`, each group's mask and `weights` have a value per row of `frame`. Words, labelled codes, numbers
+    with two values and the `categorical` columns are counted; other numbers get their quartiles.
+    """
+    used = np.ones(len(frame), dtype=bool) if used is None else used
+    everyone = np.where(used, 1.0 if weights is None else weights, 0.0)
+    people = [everyone, *(everyone * mask for _, mask in groups)]
+    rows = [
+        row for name in dict.fromkeys(columns) for row in _describe(frame, name, people, name in categorical)
+    ]
+    headers: dict[str, Text | str] = {"characteristic": Text("Characteristic")}
+    for index, (name, counts) in enumerate(
+        zip([Text("All"), *(name for name, _ in groups)], people, strict=True)
+    ):
+        headers[f"group_{index}"] = Text("{name} (n = {count:,.0f})", name=name, count=counts.sum())
+    return Table(
+        "baseline",
+        Text("Baseline characteristics."),
+        pd.DataFrame(rows, columns=list(headers)),
+        headers,
+        note=Text(
+            "Values are median (lower quartile, upper quartile), or number (percentage of those known)."
+        ),
+    )
+
+
+def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: bool) -> Iterator[list[object]]:
+    label = column_label(frame, name)
+    values = None if counted or is_categorical(frame, name) else variable_values(frame, name)
+    if values is None or _has_two_values(values):
+        column = categories(frame, name, as_typed=True).within(people[0] > 0)
+        blank = column.codes < 0
+        yield [label, *[""] * len(people)]
+        for level, *counts in zip(column.levels, *(_counts(column, group) for group in people), strict=True):
+            yield [_INDENT + level, *counts]
+    else:
+        blank = np.isnan(values)
+        order = np.argsort(values)[: np.count_nonzero(~blank)]
+        yield [label, *(_quartiles(values[order], group[order]) for group in people)]
+    if people[0][blank].any():
+        yield [Text("\u2003Missing"), *(f"{group[blank].sum():,.0f}" for group in people)]
+
+
+def _has_two_values(values: Floats) -> bool:
+    known = values[~np.isnan(values)]
+    return len(known) == 0 or bool(((known == known.min()) | (known == known.max())).all())
+
+
+def _counts(column: Categories, people: Floats) -> list[str]:
+    counts = np.bincount(column.codes + 1, people, minlength=len(column.levels) + 1)[1:]
+    return [f"{count:,.0f} ({count / (counts.sum() or 1):.1%})" for count in counts]
+
+
+def _quartiles(ordered: Floats, people: Floats) -> str:
+    """The usual interpolated quartiles, as if each row were repeated by its weight."""
+    if not people.any():
+        return "–"
+    # Fractional weights have no ranks, so count the lightest row as one person.
+    reached = np.cumsum(people / min(people[people > 0].min(), 1.0))
+    ranks = (reached[-1] - 1) * np.array([0.5, 0.25, 0.75])
+    below, above = (
+        ordered[np.searchsorted(reached, np.minimum(rank + 0.5, reached[-1]))]
+        for rank in (np.floor(ranks), np.ceil(ranks))
+    )
+    quartiles = below + (above - below) * (ranks % 1)
+    spread = (quartiles[2] - quartiles[1]) or abs(quartiles[0]) or 1
+    decimals = int(np.clip(2 - np.ceil(np.log10(spread / 4)), 0, 12)) if (quartiles % 1).any() else 0
+    return "{} ({}, {})".format(*(f"{value:,.{decimals}f}" for value in quartiles))

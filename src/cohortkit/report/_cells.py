@@ -1,0 +1,116 @@
+"""A table's values as the strings that a reader sees, the same in every format."""
+
+import re
+from dataclasses import dataclass
+from math import floor, isfinite, log10
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cohortkit.report._document import Table
+from cohortkit.text import Text, shown
+
+_STANDARD_HEADERS: dict[str, Text | str] = {
+    "term": Text("Term"),
+    "estimate": Text("Estimate"),
+    "std_error": Text("SE"),
+    "conf_low": Text("Lower limit"),
+    "conf_high": Text("Upper limit"),
+    "p_value": "p",
+    "converged": Text("Converged"),
+    "log_likelihood": Text("Log-likelihood"),
+    "aic": "AIC",
+    "bic": "BIC",
+}
+_BLANK = "–"
+
+
+@dataclass(frozen=True)
+class Cells:
+    headers: list[str]
+    rows: list[tuple[str, ...]]
+    numeric: list[bool]
+
+
+def header(table: Table, column: str) -> str:
+    return shown(table.headers.get(column, _STANDARD_HEADERS.get(column, column)))
+
+
+def plain_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with each `Text` rendered."""
+    plain = frame.copy()
+    for name in frame.columns[frame.dtypes == "object"]:
+        plain[name] = frame[name].map(lambda value: str(value) if isinstance(value, Text) else value)
+    return plain
+
+
+def cells(table: Table) -> Cells:
+    frame = table.frame
+    limits = {name: pair for name in frame.columns if table.confidence and (pair := _limits(frame, name))}
+    absorbed = {name for pair in limits.values() for name in pair}
+    headers, columns, numeric = [], [], []
+    for name in frame.columns.drop(absorbed):
+        spec = table.formats.get(name, "p" if name == "p_value" else "")
+        if name in limits and frame[limits[name][0]].notna().any():
+            level = 100 * (table.confidence or 0)
+            headers.append(str(Text("{name} ({level:g}% CI)", name=header(table, name), level=level)))
+            columns.append(
+                [_interval(*row, spec) for row in frame[[name, *limits[name]]].to_numpy(dtype=float)]
+            )
+        else:
+            headers.append(header(table, name))
+            whole = frame[name].dtype.kind == "f" and (frame[name].dropna() % 1 == 0).all()
+            columns.append(
+                [_cell(value, spec or (",.0f" if whole else "")) for value in frame[name].tolist()]
+            )
+        numeric.append(frame[name].dtype.kind in "fiu" or (len(numeric) > 0 and _look_numeric(columns[-1])))
+    return Cells(headers, list(zip(*columns, strict=True)), numeric)
+
+
+def _limits(frame: pd.DataFrame, name: str) -> tuple[str, str] | None:
+    stem = "conf" if name == "estimate" else name
+    pair = f"{stem}_low", f"{stem}_high"
+    return pair if set(pair) <= set(frame.columns) else None
+
+
+def _look_numeric(column: list[str]) -> bool:
+    return all(re.match(r"[-<–]?[\d.]|–?$", cell) for cell in column)
+
+
+def _cell(value: Any, spec: str) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(Text("yes") if value else Text("no"))
+    if value is None or value is pd.NA or value != value:
+        return _BLANK
+    if not isinstance(value, Real):
+        return shown(value)
+    if isinstance(value, Integral) and not spec:
+        return f"{int(value):,}"
+    number = float(value)
+    if not isfinite(number):
+        return "∞" if number > 0 else "-∞"
+    if spec == "p":
+        return "<0.001" if number < 0.001 else f"{number:.3f}"
+    text = format(number, spec or _significant(number))
+    return text.removeprefix("-") if not text.strip("-0.%") else text
+
+
+def _significant(size: float, decimals: int = 2) -> str:
+    """A format that shows three digits of `size`, and at least `decimals` after the point."""
+    if size == 0:
+        return f".{decimals}f"
+    if not 1e-5 <= abs(size) < 1e12:
+        return ".2e"
+    return f",.{max(decimals, 2 - floor(log10(abs(size))))}f"
+
+
+def _interval(estimate: float, low: float, high: float, spec: str) -> str:
+    if np.isnan(low) and np.isnan(high):
+        return _cell(estimate, spec)
+    nearer = min(abs(estimate - low), abs(high - estimate))
+    # Two digits of the nearer margin: more would be noise.
+    spec = spec or (_significant(10 * nearer, decimals=1) if isfinite(nearer) and nearer > 0 else "")
+    parts = [_cell(value, ".2e" if abs(value) >= 1e9 else spec) for value in (estimate, low, high)]
+    return "{} ({}, {})".format(*parts)

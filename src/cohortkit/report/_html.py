@@ -1,0 +1,44 @@
+"""A document as one self-contained page, or as a fragment for a notebook."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+
+from jinja2 import Environment, PackageLoader
+
+from cohortkit.report._captions import numbering
+from cohortkit.report._cells import cells
+from cohortkit.report._document import Document
+from cohortkit.report._images import Images, render_figures
+from cohortkit.text import Text, current_language, shown
+
+
+def as_page(document: Document, images: Images) -> str:
+    return _render("page.html", document=document, images=images, labels=numbering(document))
+
+
+def as_fragment(document: Document) -> str:
+    return _render("body.html", document=document, images=render_figures(document, png=False), labels={})
+
+
+def index_page(title: Text, introduction: Text, entries: Sequence[tuple[str, Text, Sequence[Text]]]) -> str:
+    """A page of links. Each entry is a relative address, its heading and some lines about it."""
+    return _render("index.html", document=Document(title, []), introduction=introduction, entries=entries)
+
+
+def _render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(language=current_language(), **values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("cohortkit.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "base64": lambda data: b64encode(data).decode(),
+        "cells": cells,
+        "kind": lambda block: type(block).__name__,
+        "shown": shown,
+    }
+    return environment

@@ -1,0 +1,47 @@
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from cohortkit.cli import run
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+def shared_folder(name):
+    if not (SHARED / name).is_dir():
+        missing = pytest.fail if os.environ.get("COHORTKIT_REQUIRE_SHARED") else pytest.skip
+        missing(f"needs ../shared/{name}, which is not part of the repository")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets."""
+    return shared_folder("data")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Peers' stored answers: reference("hazard")."""
+    folder = shared_folder("reference")
+    return lambda analysis: json.loads((folder / f"{analysis}.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line in this process, and gives its status, out and err."""
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return invoke
