@@ -48,9 +48,13 @@ def test_which_words_are_blank_among_categories():
     assert categories(column("-", "+", "++"), "x").levels == ("+", "++", "-")
 
 
-def test_levels_that_differ_in_case_alone():
-    with pytest.raises(InputError, match=r"'male' in row 3 .* 'Male' elsewhere"):
-        categories(column("Male", "Male", "male", "Female"), "x")
+@pytest.mark.parametrize("twin", ["male", "Ｍale", "Male."])
+def test_levels_that_differ_by_a_slip(twin):
+    with pytest.raises(InputError, match=rf"'{twin}' in row 3 .* 'Male' elsewhere"):
+        categories(column("Male", "Male", twin, "Female"), "x")
+
+
+def test_genotypes_differ_in_case_on_purpose():
     assert len(categories(column("AA", "Aa", "aa"), "x").levels) == 3
 
 

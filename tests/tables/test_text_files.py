@@ -160,6 +160,11 @@ def test_notes_and_messages_say_how_the_file_was_read(read):
     assert reading_notes(read(CLEAN)) == []
 
 
+def test_a_name_may_be_a_number(read):
+    frame = read("Exported,today\nprobe,007,S2,S3\na,0.1,0.2,0.3\nb,0.4,0.5,0.6\n")
+    assert list(frame) == ["probe", "007", "S2", "S3"]
+
+
 def test_r_row_names_and_words_alone(read):
     assert list(read('"x"\t"y"\n"a"\t1\t2\n"b"\t3\t4\n')) == ["column_1", "x", "y"]
     assert read(",a,b\np1,yes,no\np2,no,no\n").shape == (2, 3)

@@ -76,10 +76,15 @@ def find_header(head: list[Row], file: str) -> int:
 
 
 def _could_be_names(row: Row, below: list[Row]) -> bool:
-    """Whether a row has no number, and few words that come again in their columns as answers do."""
+    """Whether a row has words above most columns of numbers, and few that come again as answers do."""
     cells = _filled(row)
     if any(map(is_number, cells)):
-        return False
+        # A name may be a number, such as a year, so look at what stands above the numbers.
+        columns = zip(row, *(other for other in below if len(other) >= len(row)), strict=False)
+        tops = [top for top, *rest in columns if _all_numbers(rest)]
+        return 2 * sum(
+            top[:1].isalpha() and not is_blank_number(top) and not is_number(top) for top in tops
+        ) > len(tops)
     again = {
         cell
         for other in below
@@ -99,7 +104,7 @@ def refuse_second_header(head: list[Row], header_row: int, file: str) -> None:
     columns = zip(head[header_row - 1], first, *rest, strict=False)
     numeric = [(name, cell) for name, cell, *cells in columns if _all_numbers(cells)]
     words = [(name, cell) for name, cell in numeric if not is_blank_number(cell) and cell[0] not in "<>"]
-    if len(words) >= min(2, len(numeric)) and words:
+    if len(words) > 1 or (len(words) == len(numeric) == 1 and not any(map(str.isdigit, words[0][1]))):
         name, cell = words[0]
         raise InputError(
             f"Row {number} of {file} has words above numbers, such as {quoted(cell)} under {quoted(name)}. "

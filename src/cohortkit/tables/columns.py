@@ -19,7 +19,7 @@ from cohortkit.tables._cells import (
     parse_numbers,
     trimmed,
 )
-from cohortkit.tables._source import find_column, name_rows, quoted, reading_of, value_labels
+from cohortkit.tables._source import find_column, folded, name_rows, quoted, reading_of, value_labels
 from cohortkit.tables.limits import MAX_LEVELS
 
 # Such as <0.01, 45%, 12 mg and (3.5).
@@ -182,7 +182,7 @@ def categories(frame: pd.DataFrame, name: str, *, as_typed: bool = False) -> Cat
     """A column as categories, with value labels in place of their codes.
 
     Levels are in the order of a pandas categorical, or else sorted, numbers by value. Unless ``as_typed``,
-    a dash is a blank, and levels that differ only in letter case are refused.
+    a dash is a blank, and levels that differ only in case, width, spacing or a full stop are refused.
     """
     name = find_column(frame, name)
     column = cells(frame, name)
@@ -192,7 +192,7 @@ def categories(frame: pd.DataFrame, name: str, *, as_typed: bool = False) -> Cat
             f"categories is {MAX_LEVELS}. If it identifies people, leave it out or give it as the cluster."
         )
     if not as_typed:
-        _refuse_case_twins(frame, name, column)
+        _refuse_twins(frame, name, column)
         # Beside + a dash is a negative test, and anywhere else a blank.
         if not any(sign in level for level in column.levels for sign in "+＋±"):
             column = _merged(column.codes, [None if level in DASHES else level for level in column.levels])
@@ -219,12 +219,12 @@ def _natural_order(level: str) -> tuple[float, list[Any], str]:
         return np.inf, [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], level
 
 
-def _refuse_case_twins(frame: pd.DataFrame, name: str, column: Categories) -> None:
+def _refuse_twins(frame: pd.DataFrame, name: str, column: Categories) -> None:
     seen: dict[str, str] = {}
     for index in np.argsort(-column.counts(), kind="stable"):
         level = column.levels[index]
-        usual = seen.setdefault(level.casefold(), level)
-        is_genotype = len(level) == 2 and level[0].lower() == level[1].lower()
+        usual = seen.setdefault(folded(level).rstrip(".。"), level)
+        is_genotype = len(level) == len(usual) == 2 and level[0].lower() == level[1].lower()
         if usual != level and not is_genotype:
             raise InputError(
                 f"Column {quoted(name)} has {quoted(level)} in {name_rows(frame, column.rows_with(level))} "
