@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,11 +15,20 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("COHORTKIT_NO_SKIPS") else pytest.skip)(reason)
+
+
 def shared_folder(name):
     if not (SHARED / name).is_dir():
-        missing = pytest.fail if os.environ.get("COHORTKIT_REQUIRE_SHARED") else pytest.skip
-        missing(f"needs ../shared/{name}, which is not part of the repository")
+        skip_outside_ci(f"needs ../shared/{name}, which is not part of the repository")
     return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of an installed program: program("chromium")."""
+    return lambda name: shutil.which(name) or skip_outside_ci(f"needs {name}, which is not installed")
 
 
 @pytest.fixture(scope="session")

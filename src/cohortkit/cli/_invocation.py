@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cohortkit.cli._app import build_app
-from cohortkit.cli.options import Output
+from cohortkit.cli.options import Computing, Output
 from cohortkit.text import speaking
 
 
@@ -41,13 +41,22 @@ class Invocation:
     def inputs(self) -> list[Path]:
         return [value for value in self.options.values() if isinstance(value, Path) and value.exists()]
 
-    def execute(self, elsewhere: Path | None = None) -> str:
-        """Run the command, write its folder (`elsewhere`, if given), and return the text to print."""
+    def redirected(self, *, out: Path, jobs: int | None, scheduler: str | None) -> "Invocation":
+        """The same work, done and written elsewhere."""
+        arguments = self.bound.arguments.copy()
+        for name, value in arguments.items():
+            if isinstance(value, Output):
+                arguments[name] = replace(value, out=out)
+            elif isinstance(value, Computing):
+                arguments[name] = replace(value, jobs=jobs, scheduler=scheduler)
+        return replace(self, bound=BoundArguments(self.bound.signature, arguments))
+
+    def execute(self) -> str:
+        """Run the command, write its folder, and return the text to print."""
         if (output := self.output) is None:
             return str(self.command(*self.bound.args, **self.bound.kwargs) or "")
         from cohortkit.cli import _folder
 
-        output = replace(output, out=elsewhere or output.out)
         _folder.check_output(output, self.inputs)
         with speaking(output.language):
             return _folder.deliver(self, output)

@@ -55,6 +55,11 @@ class Canvas:
         self._given = None if given is None else list(np.ravel(given))
         self.figure: Any = None
 
+    @property
+    def given(self) -> int:
+        """How many axes the user passed."""
+        return len(self._given or ())
+
     def axes(self, *, width: float = 5.2, height: float = 3.4) -> Any:
         """The axes of a plot with one panel. Sizes are in inches."""
         return self.panels(1, width=width, height=height)[0]

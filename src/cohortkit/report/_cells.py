@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cohortkit.compute import Floats
 from cohortkit.report._document import Table
 from cohortkit.text import Text, shown
 
@@ -50,14 +51,15 @@ def cells(table: Table) -> Cells:
     frame = table.frame
     limits = {name: pair for name in frame.columns if table.confidence and (pair := _limits(frame, name))}
     absorbed = {name for pair in limits.values() for name in pair}
-    headers, columns, numeric = [], [], []
+    headers, columns = [], []
+    numeric: list[bool] = []
     for name in frame.columns.drop(absorbed):
         spec = table.formats.get(name, "p" if name == "p_value" else "")
         if name in limits and frame[limits[name][0]].notna().any():
             level = 100 * (table.confidence or 0)
             headers.append(str(Text("{name} ({level:g}% CI)", name=header(table, name), level=level)))
             columns.append(
-                [_interval(*row, spec) for row in frame[[name, *limits[name]]].to_numpy(dtype=float)]
+                [_interval(row, spec) for row in frame[[name, *limits[name]]].to_numpy(dtype=float)]
             )
         else:
             headers.append(header(table, name))
@@ -106,11 +108,17 @@ def _significant(size: float, decimals: int = 2) -> str:
     return f",.{max(decimals, 2 - floor(log10(abs(size))))}f"
 
 
-def _interval(estimate: float, low: float, high: float, spec: str) -> str:
+def _interval(values: Floats, spec: str) -> str:
+    estimate, low, high = values
     if np.isnan(low) and np.isnan(high):
         return _cell(estimate, spec)
     nearer = min(abs(estimate - low), abs(high - estimate))
     # Two digits of the nearer margin: more would be noise.
     spec = spec or (_significant(10 * nearer, decimals=1) if isfinite(nearer) and nearer > 0 else "")
-    parts = [_cell(value, ".2e" if abs(value) >= 1e9 else spec) for value in (estimate, low, high)]
-    return "{} ({}, {})".format(*parts)
+    return "{} ({}, {})".format(*(_part(value, spec) for value in values))
+
+
+def _part(value: float, spec: str) -> str:
+    """A limit that would round to 0 keeps a digit, since its sign is the point of the interval."""
+    text = _cell(value, ".2e" if abs(value) >= 1e9 else spec)
+    return text if text.strip("0.") or abs(value) < 1e-9 else f"{value:.1g}"

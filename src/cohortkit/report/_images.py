@@ -31,7 +31,7 @@ def render_figures(document: Document, *, png: bool) -> Images:
         images = {figure: _render(figure, png) for figure in images}
     if png and (lacking := [figure.name for figure, image in images.items() if image.png is None]):
         warn(
-            f"No installed font has all the characters of these figures, so they are SVG only: {', '.join(lacking)}. "
+            f"No installed font can draw the figures {', '.join(lacking)}, so they are SVG only. "
             "Install Noto Sans CJK SC (on Debian and Ubuntu, fonts-noto-cjk) to get them as PNG and in Word.",
             CohortkitWarning,
         )

@@ -99,7 +99,8 @@ def _three_line_table(grid: Cells) -> Any:
         rule = '<w:tcBorders><w:bottom w:val="single" w:sz="6"/></w:tcBorders>' if heading else ""
         content = "".join(
             f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>{rule}</w:tcPr><w:p><w:pPr>'
-            f'<w:pStyle w:val="TableText"/>{"<w:keepNext/>" * keep}<w:jc w:val="{"right" if right else "left"}"/>'
+            f'<w:pStyle w:val="TableText"/>{"<w:keepNext/>" * keep}'
+            f'<w:jc w:val="{"right" if right else "left"}"/>'
             f'</w:pPr><w:r><w:rPr>{"<w:b/>" * heading}<w:sz w:val="{half_points}"/></w:rPr>'
             f'<w:t xml:space="preserve">{escape(text)}</w:t></w:r></w:p></w:tc>'
             for text, width, right in zip(texts, widths, grid.numeric, strict=True)

@@ -77,7 +77,7 @@ def read_saved(source: str | PathLike[str]) -> Saved:
             text = arrays["header"].tobytes()
             if (found := json.loads(text)["format"]) > FORMAT:
                 raise InputError(
-                    f"{path} has format {found}, which is newer than this cohortkit reads ({FORMAT}). Upgrade it."
+                    f"{path} has format {found}, newer than this cohortkit reads ({FORMAT}). Upgrade cohortkit."
                 )
             header = json.loads(text, object_hook=lambda value: _decode(value, arrays))
         if header["analysis"] not in cohortkit.ANALYSES:
