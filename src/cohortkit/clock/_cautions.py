@@ -1,0 +1,79 @@
+"""What a user should be told about a finished fit or prediction."""
+
+import numpy as np
+
+from cohortkit.clock._clock import NO_REFERENCE, TOO_FEW_PROBES
+from cohortkit.clock._familiarity import OUT_OF_RANGE, REASONS
+from cohortkit.clock._model import ClockModel, Subjects
+from cohortkit.errors import ConvergenceWarning
+from cohortkit.results import Notes
+from cohortkit.text import Text
+
+
+def review_fit(model: ClockModel, subjects: Subjects, notes: Notes) -> None:
+    overall, members = model.evaluation.overall, model.evaluation.members
+    if dropped := int(overall["probes_read"] - overall["probes_usable"]):
+        notes.add(
+            Text("Probes not used because they are constant or too often missing: {count:,}.", count=dropped)
+        )
+    if not members["difference_low"].iloc[-1] > 0:
+        notes.warn(Text("The clock is not clearly better than giving everyone the median age."))
+    if subjects.replicates is not None and len(subjects.replicates):
+        notes.warn(
+            Text(
+                "Pairs of samples that look like replicates of one person: {count:,}. Unless they share a "
+                "donor, the stated error is too low. The table of replicates lists them.",
+                count=len(subjects.replicates),
+            )
+        )
+    weights = dict(zip(members["model"], members["weight"], strict=True))
+    for name, tuning in model.tunings.items():
+        if tuning.out_of_memory:
+            notes.warn(
+                Text("The search for the penalty of {name} was cut short by the memory budget.", name=name)
+            )
+        elif tuning.best == len(tuning.penalties) - 1 > 0 and weights.get(name) != 0:
+            notes.warn(Text("The best penalty of {name} was the smallest tried.", name=name))
+    unsettled = [name for name, tuning in model.tunings.items() if not tuning.converged]
+    if unsettled := unsettled + [risk.disease for risk in model.risks if not risk.converged]:
+        notes.warn(Text("These fits did not converge: {names}.", names=unsettled), ConvergenceWarning)
+    review_coverage(subjects, notes)
+
+
+def review_coverage(subjects: Subjects, notes: Notes) -> None:
+    """Say how many samples lack probes."""
+    reason, withheld = subjects.ages.reason, np.isnan(subjects.predicted).any()
+    if (count := int((reason == TOO_FEW_PROBES).sum())) and withheld:
+        notes.warn(
+            Text(
+                "Samples with no age because under 80% of the clock's probes or weight was observed: "
+                "{count:,}. Retrain on the shared probes, or use the option force.",
+                count=count,
+            )
+        )
+    elif count:
+        notes.warn(
+            Text("Ages forced from under 80% of the clock's probes or weight: {count:,}.", count=count)
+        )
+    if count := int((reason == NO_REFERENCE).sum()):
+        notes.warn(
+            Text(
+                "Samples that lack a probe for which the table has no reference_beta: {count:,}. They get no "
+                "age unless it is forced, which takes the probe as half methylated.",
+                count=count,
+            )
+        )
+
+
+def review_familiarity(subjects: Subjects, notes: Notes) -> None:
+    """Warn when more new samples are flagged than the 2% that ordinary ones would give."""
+    flagged = np.isin(subjects.ages.reason, [*REASONS, OUT_OF_RANGE])
+    if flagged.mean() > 0.1:
+        notes.warn(
+            Text(
+                "{count:,} of {total:,} samples are unlike the training data, so their ages may be far off and "
+                "have no interval. Recalibrate on 20 or more samples of known age from the same study.",
+                count=int(flagged.sum()),
+                total=len(flagged),
+            )
+        )

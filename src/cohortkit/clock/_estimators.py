@@ -1,0 +1,274 @@
+"""The clock's learners as scikit-learn estimators: samples in rows, probes in columns, NaN for gaps."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cohortkit.clock._age_scale import to_years
+from cohortkit.clock._binomial import binomial_paths
+from cohortkit.clock._data import MemoryMatrix
+from cohortkit.clock._elastic_net import elastic_net
+from cohortkit.clock._folds import codes, make_folds
+from cohortkit.clock._members import Linear, Member
+from cohortkit.clock._path import Search
+from cohortkit.clock._recipe import Recipe, combine, learn
+from cohortkit.clock._ridge import PENALTIES, ridge
+from cohortkit.clock._training import Training, inverse
+from cohortkit.compute import Floats, Ints, root_seed, stream, workers
+from cohortkit.errors import InputError, check_count
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _Learner(BaseEstimator):  # type: ignore[misc]
+    """Gaps take the training mean. Features are standardised; coefficients are on the input's scale."""
+
+    folds: Any
+    random_state: int
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _checked(self, x: Any, y: Any, **options: bool) -> tuple[Floats, Floats]:
+        return validate_data(  # type: ignore[no-any-return]
+            self, x, y, dtype=_FLOATS, ensure_all_finite="allow-nan", ensure_min_samples=2, **options
+        )
+
+    def _training(self, x: Floats, y: Floats, groups: Any, *, tuned: bool) -> Training:
+        n, p = x.shape
+        # Shifting before the cast to float32 keeps the digits of features that lie far from zero.
+        self._shift = np.nan_to_num(np.fmin.reduce(x, axis=0)) if x.dtype == np.float64 else np.zeros(p)
+        values = x.T if x.dtype == np.float32 else (x - self._shift).T
+        matrix = MemoryMatrix(values, np.arange(p).astype(str), np.arange(n).astype(str))
+        folds = self._folds(y, groups) if tuned else np.full(n, -1)
+        training = Training.of(matrix, np.asarray(y, dtype=float), folds)
+        self.mean_ = training.means + self._shift
+        return training
+
+    def _folds(self, y: Floats, groups: Any) -> Ints:
+        if np.ndim(self.folds):
+            folds = codes(np.asarray(self.folds), len(y))
+            if len(folds) != len(y) or folds.max() == 0:
+                raise InputError("folds must give each sample one of at least two labels.")
+            return folds
+        check_count("folds", self.folds, 2, 1000)
+        donors = codes(None if groups is None else np.asarray(groups), len(y))
+        count = max(2, min(self.folds, donors.max() + 1))
+        return make_folds(y, count, stream(root_seed(self.random_state)), groups=donors)
+
+    def _unscaled(self, training: Training, model: Linear) -> tuple[Floats, float]:
+        coefficients = np.zeros(len(self.mean_))
+        coefficients[model.probes] = model.coefficients * inverse(training.scales[model.probes])
+        return coefficients, float(model.intercept - coefficients @ self.mean_)
+
+    def _filled(self, x: Any) -> Floats:
+        check_is_fitted(self)
+        x = validate_data(self, x, dtype=_FLOATS, ensure_all_finite="allow-nan", reset=False)
+        return np.where(np.isnan(x), self.mean_, x)
+
+
+class _SingleClock(RegressorMixin, _Learner):  # type: ignore[misc]
+    penalty: float | None
+    log_linear: bool
+    jobs: int | None
+
+    def _learn(self, training: Training) -> Member:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit to ages `y`. Samples that share a value of `groups` stay in one fold."""
+        x, y = self._checked(X, y, y_numeric=True)
+        if self.log_linear and y.min() <= -1:
+            raise InputError("log_linear needs every age to be above -1.")
+        with workers(self.jobs):
+            training = self._training(x, y, groups, tuned=self.penalty is None)
+            member = self._learn(training)
+        assert member.linear is not None and member.tuning is not None
+        self.coef_, self.intercept_ = self._unscaled(training, member.linear)
+        self.penalties_, self.penalty_ = member.tuning.penalties, member.tuning.penalties[member.tuning.best]
+        self.errors_ = member.tuning.errors if self.penalty is None else None
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Ages in years."""
+        score = self._filled(X) @ self.coef_ + self.intercept_
+        return to_years(score) if self.log_linear else np.asarray(score)
+
+
+class ElasticNetClock(_SingleClock):
+    """The elastic net in glmnet's convention, tuned by cross-validated mean absolute error.
+
+    Parameters
+    ----------
+    alpha
+        The share of lasso penalty.
+    penalty
+        glmnet's lambda; by default it is tuned.
+    folds
+        Their number, or a label for each sample.
+    log_linear
+        Fit Horvath's transform of age.
+    floor, patience
+        The grid has 100 penalties, down to `floor` times the largest. The search ends `patience` points
+        past the best; ``floor=0.01, patience=100`` is cv.glmnet's.
+    tol
+        The squared change of a standardised coefficient, over the variance of age, at which descent stops.
+
+    Attributes
+    ----------
+    coef_, intercept_, penalty_
+        The model chosen.
+    penalties_, errors_
+        The grid, and the cross-validated error along it.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.5,
+        *,
+        penalty: float | None = None,
+        folds: Any = 10,
+        log_linear: bool = False,
+        floor: float = 1e-3,
+        patience: int = 10,
+        tol: float | None = None,
+        jobs: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.alpha, self.penalty, self.folds, self.log_linear = alpha, penalty, folds, log_linear
+        self.floor, self.patience, self.tol = floor, patience, tol
+        self.jobs, self.random_state = jobs, random_state
+
+    def _learn(self, training: Training) -> Member:
+        search = _search(self.alpha, self.penalty, self.tol, floor=self.floor, patience=self.patience)
+        return elastic_net(training, (self.log_linear,), search=search)[0]
+
+
+class RidgeClock(_SingleClock):
+    """Ridge regression, minimising RSS + p x `penalty` x the sum of squared standardised coefficients.
+
+    The other parameters and the attributes are those of `ElasticNetClock`.
+    """
+
+    def __init__(
+        self,
+        *,
+        penalty: float | None = None,
+        folds: Any = 10,
+        log_linear: bool = False,
+        jobs: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.penalty, self.folds, self.log_linear = penalty, folds, log_linear
+        self.jobs, self.random_state = jobs, random_state
+
+    def _learn(self, training: Training) -> Member:
+        if self.penalty is not None and not self.penalty > 0:
+            raise InputError(f"penalty must be above 0, not {self.penalty!r}.")
+        penalties = PENALTIES if self.penalty is None else np.array([self.penalty], dtype=float)
+        return ridge(training, (self.log_linear,), penalties=penalties)[0]
+
+
+class StackClock(RegressorMixin, _Learner):  # type: ignore[misc]
+    """The default clock: an elastic net and ridge, on raw and log-linear age, blended out of fold.
+
+    Attributes
+    ----------
+    members_, weights_, coef_, intercept_
+        Each member's name, weight, row of coefficients and intercept.
+    """
+
+    def __init__(
+        self, alpha: float = 0.5, *, folds: Any = 10, jobs: int | None = None, random_state: int = 0
+    ) -> None:
+        self.alpha, self.folds, self.jobs, self.random_state = alpha, folds, jobs, random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit to ages `y`. Samples that share a value of `groups` stay in one fold."""
+        x, y = self._checked(X, y, y_numeric=True)
+        recipe = Recipe(alpha=self.alpha)
+        with workers(self.jobs):
+            training = self._training(x, y, groups, tuned=True)
+            members = learn(training, recipe)
+        models = [member.linear for member in members if member.linear]
+        self.members_ = [member.name for member in members]
+        self.weights_ = combine(members, training, recipe).weights
+        unscaled = [self._unscaled(training, model) for model in models]
+        self.coef_, self.intercept_ = (np.array(part) for part in zip(*unscaled, strict=True))
+        self._log_linear = np.array([model.log_linear for model in models])
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Ages in years."""
+        scores = self._filled(X) @ self.coef_.T + self.intercept_
+        return np.asarray(np.where(self._log_linear, to_years(scores), scores) @ self.weights_)
+
+
+class ElasticNetRisk(ClassifierMixin, _Learner):  # type: ignore[misc]
+    """The binomial elastic net, tuned by cross-validated deviance. Parameters as in `ElasticNetClock`."""
+
+    def __init__(
+        self,
+        alpha: float = 0.5,
+        *,
+        penalty: float | None = None,
+        folds: Any = 10,
+        tol: float | None = None,
+        jobs: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.alpha, self.penalty, self.folds, self.tol = alpha, penalty, folds, tol
+        self.jobs, self.random_state = jobs, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit to two classes; the second in sorted order counts as the disease."""
+        x, y = self._checked(X, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise InputError(
+                f"Only binary classification is supported, but y is {type_of_target(y)} "
+                f"with {len(self.classes_)} class labels."
+            )
+        with workers(self.jobs):
+            training = self._training(x, labels.astype(float), groups, tuned=self.penalty is None)
+            (path,) = binomial_paths(
+                training, training.ages[None], _search(self.alpha, self.penalty, self.tol)
+            )
+        best = path.solution
+        self.coef_, self.intercept_ = self._unscaled(
+            training, Linear(best.probes, best.coefficients, best.intercept)
+        )
+        self.penalty_ = path.penalties[path.best]
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of disease."""
+        return np.asarray(self._filled(X) @ self.coef_ + self.intercept_)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class."""
+        return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likelier class."""
+        likelier = (self.decision_function(X) > 0).astype(int)
+        return np.asarray(self.classes_[likelier])
+
+
+def _search(alpha: float, penalty: float | None, tol: float | None, **grid: Any) -> Search:
+    if not 0 < alpha <= 1 or (penalty is not None and not penalty > 0):
+        raise InputError("alpha must be above 0 and at most 1, and penalty above 0.")
+    # A single fit can afford to be exact.
+    return Search(alpha, tolerance=tol or (1e-7 if penalty is None else 1e-12), penalty=penalty, **grid)

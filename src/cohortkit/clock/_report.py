@@ -1,0 +1,213 @@
+"""The words of a clock's summary and report."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cohortkit.clock import _report_tables as tables
+from cohortkit.clock._evaluation import DEMOGRAPHICS, PROBES
+from cohortkit.clock._labels import label
+from cohortkit.clock._report_methods import assumptions, methods, references
+from cohortkit.report import Block, Content, Figure
+from cohortkit.text import Text
+
+if TYPE_CHECKING:
+    from cohortkit.clock._result import ClockResult
+
+_MEASURED = {
+    "nested": Text("by nested cross-validation"),
+    "inner": Text("on the folds that also tuned it, which is optimistic"),
+    "new data": Text("on these samples"),
+    "recalibration": Text("after recalibration, leaving out one sample at a time"),
+}
+_INTERVAL_SOURCES = {
+    "nested": Text("its held-out errors"),
+    "inner": Text("its tuning folds"),
+    "studies": Text("its errors in held-out studies"),
+    "recalibration": Text("the recalibration samples"),
+}
+
+
+def summary(result: "ClockResult") -> list[Block]:
+    evaluation = result.evaluation
+    shown = [*tables.members(evaluation), *tables.groups(evaluation), *tables.risks(evaluation)[:1]]
+    return [*_age_findings(result), *shown]
+
+
+def content(result: "ClockResult") -> Content:
+    evaluation, fresh = result.evaluation, result.has_subjects
+    return Content(
+        findings=[*_age_findings(result), *_disease_findings(result)],
+        participants=tables.participants(result) if fresh else [],
+        estimates=[
+            *tables.accuracy(evaluation),
+            *tables.members(evaluation),
+            *tables.groups(evaluation),
+            *tables.risks(evaluation),
+            *tables.probes(result),
+        ],
+        figures=_figures(result) if fresh else [],
+        diagnostics=[*tables.subgroups(evaluation), *tables.studies(evaluation), *_diagnostics(result)],
+        assumptions=assumptions(result),
+        methods=methods(result),
+        references=references(result),
+    )
+
+
+def _age_findings(result: "ClockResult") -> list[Text]:
+    model, evaluation = result.model, result.evaluation
+    overall, findings = evaluation.overall, []
+    probes = len(model.clock.ensemble.panel.ids)
+    if "mae" in overall:
+        findings.append(
+            Text(
+                "The clock reads {probes:,} probes. Its mean absolute error in {n:,.0f} samples is {mae:.2f} years "
+                "(SE {se:.2f}), measured {how}.",
+                probes=probes,
+                n=overall["n"],
+                mae=overall["mae"],
+                se=overall["mae_std_error"],
+                how=_MEASURED[evaluation.kind],
+            )
+        )
+    else:
+        findings.append(Text("The clock reads {probes:,} probes.", probes=probes))
+    if result.settings.get("cases_left_out"):
+        findings.append(Text("That error is the controls'; cases are compared with them."))
+    if len(evaluation.studies):
+        findings.append(
+            Text(
+                "In a study that it was not trained on, the error is {mae:.2f} years.",
+                mae=evaluation.studies["mae"].iloc[-1],
+            )
+        )
+    findings += _interval_findings(result)
+    if overall.get("without_age"):
+        findings.append(
+            Text(
+                "Samples with too few probes to be given an age: {count:,.0f}.", count=overall["without_age"]
+            )
+        )
+    return findings
+
+
+def _interval_findings(result: "ClockResult") -> list[Text]:
+    clock, overall, level = result.model.clock, result.evaluation.overall, result.model.confidence
+    findings = []
+    if clock.interval is not None and np.isfinite(half_width := clock.interval.typical(level)):
+        findings.append(
+            Text(
+                "Its {level:g}% interval for a new sample is typically ±{half_width:.1f} years, from {source}.",
+                level=100 * level,
+                half_width=half_width,
+                source=_INTERVAL_SOURCES[clock.interval.source],
+            )
+        )
+    elif clock.interval is not None:
+        findings.append(Text("Too few errors are known to bound a {level:g}% interval.", level=100 * level))
+    if "coverage" in overall:
+        findings.append(
+            Text(
+                "The intervals given to these samples held {share:.1%} of their true ages.",
+                share=overall["coverage"],
+            )
+        )
+    if clock.thresholds is None:
+        findings.append(
+            Text(
+                "A coefficient table has no training data to compare samples with, so its ages are unchecked."
+            )
+        )
+    elif "samples" in overall:
+        findings.append(
+            Text(
+                "Flagged as unlike the training data: {count:,.0f} of {total:,.0f} samples; about 2% of ordinary ones are.",
+                count=overall["unfamiliar"],
+                total=overall["samples"],
+            )
+        )
+    return findings
+
+
+def _disease_findings(result: "ClockResult") -> list[Text]:
+    evaluation = result.evaluation
+    findings = [
+        Text(
+            "In {group}, age acceleration differs from {reference} by {estimate:+.2f} years "
+            "(95% CI {low:.2f} to {high:.2f}; p {p:p}).",
+            group=row.term,
+            reference=label(row.reference),
+            estimate=row.estimate,
+            low=row.conf_low,
+            high=row.conf_high,
+            p=row.p_value,
+        )
+        for row in evaluation.groups.itertuples()
+        if np.isfinite(row.p_value)
+    ]
+    if len(evaluation.risks):
+        areas = evaluation.risks.set_index(["disease", "model"])["auc"]
+        for disease in dict.fromkeys(evaluation.risks["disease"]):
+            values = {"disease": label(disease), "auc": areas[disease, PROBES]}
+            findings.append(
+                Text(
+                    "The probes tell {disease} from controls with an AUC of {auc:.2f}; age and sex alone give {base:.2f}.",
+                    base=areas[disease, DEMOGRAPHICS],
+                    **values,
+                )
+                if (disease, DEMOGRAPHICS) in areas
+                else Text("The probes tell {disease} from controls with an AUC of {auc:.2f}.", **values)
+            )
+    if "competition_score" in evaluation.overall and result.settings.get("train_on") != "controls":
+        findings.append(
+            Text(
+                "The competition's score, which halves overestimates of cases, is {score:.2f}.",
+                score=evaluation.overall["competition_score"],
+            )
+        )
+    return findings
+
+
+def _figures(result: "ClockResult") -> list[Figure]:
+    evaluation, subjects, figures = result.evaluation, result.subjects("figures"), []
+    if np.isfinite(subjects.predicted - subjects.people.ages).any():
+        figures += [
+            result.figure("ages", Text("Predicted against true age, with the line of equality.")),
+            result.figure(
+                "errors",
+                Text(
+                    "Error against age. Predictions shrink towards the mean age, so the raw gap falls with age."
+                ),
+            ),
+        ]
+    elif np.isfinite(subjects.predicted).any():
+        figures.append(result.figure("ages", Text("Predicted ages.")))
+    if np.isfinite(subjects.acceleration).any():
+        figures.append(
+            result.figure(
+                "acceleration",
+                Text("Age acceleration: predicted age less that of a typical control of the same age."),
+            )
+        )
+    for number, disease in enumerate(dict.fromkeys(evaluation.risks.get("disease", [])), 1):
+        caption = Text(
+            "The model of {disease}: ROC curve, and calibration with 95% intervals.", disease=label(disease)
+        )
+        figures.append(result.figure("risk", caption, name=f"risk-{number}", disease=disease))
+    return figures
+
+
+def _diagnostics(result: "ClockResult") -> list[Block]:
+    blocks: list[Block] = []
+    if result.has_subjects:
+        blocks += [*tables.flags(result), *tables.coverage(result)]
+        if result.model.clock.thresholds is not None:
+            caption = Text("Distance from the training data, on a log scale, and the threshold for a flag.")
+            blocks.append(result.figure("familiarity", caption))
+    if result.model.tunings and result.evaluation.kind in ("nested", "inner"):
+        blocks.append(
+            result.figure(
+                "tuning", Text("Tuning curves. Dots mark the penalties chosen; their errors are optimistic.")
+            )
+        )
+    return blocks

@@ -1,0 +1,205 @@
+"""A clock's methods paragraph, assumptions and references, from the settings that were used."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from cohortkit.clock._labels import label
+from cohortkit.clock._recipe import Recipe
+from cohortkit.text import Text
+
+if TYPE_CHECKING:
+    from cohortkit.clock._result import ClockResult
+
+_ELASTIC_NET = (
+    "Zou H, Hastie T (2005). Regularization and variable selection via the elastic net. "
+    "Journal of the Royal Statistical Society B 67, 301-320."
+)
+_STACKING = "Breiman L (1996). Stacked regressions. Machine Learning 24, 49-64."
+_NESTING = (
+    "Varma S, Simon R (2006). Bias in error estimation when using cross-validation for model selection. "
+    "BMC Bioinformatics 7, 91."
+)
+_LOG_LINEAR = (
+    "Horvath S (2013). DNA methylation age of human tissues and cell types. Genome Biology 14, R115."
+)
+
+
+def methods(result: "ClockResult") -> list[Text]:
+    trained = result.evaluation.kind in ("nested", "inner")
+    return [*(_training(result) if trained else _application(result)), *_acceleration(result), *_risk(result)]
+
+
+def _training(result: "ClockResult") -> list[Text]:
+    settings, model, evaluation = result.settings, result.model, result.evaluation
+    members = list(evaluation.members.get("model", []))[1:-1] or [model.name]
+    sentences = [
+        Text(
+            "Probes missing in over {share:.0%} of training samples were dropped, and the rest were standardised.",
+            share=settings["max_missing"],
+        ),
+        Text("Gaps in training took the probe's mean.")
+        if settings.get("fill", "mean") == "mean"
+        else Text("Gaps were filled by the rule {fill}.", fill=settings["fill"]),
+    ]
+    if settings["screen"]:
+        sentences.append(
+            Text("Probes were screened by {screen} within each fold.", screen=settings["screen"])
+        )
+    if stages := _changed_stages(settings):
+        sentences.append(Text("Further settings: {stages}.", stages=stages))
+    sentences.append(
+        Text(
+            "Age was modelled by {members}, tuned by mean absolute error in inner folds.",
+            members=[Text("“{name}”", name=label(name)) for name in members],
+        )
+    )
+    if any(name.startswith("elastic-net") for name in members):
+        sentences.append(Text("The elastic net had the mixing parameter {alpha:g}.", alpha=settings["alpha"]))
+    if len(members) > 1 and settings.get("combine") in (None, "stack"):
+        sentences.append(
+            Text(
+                "Members were combined with non-negative weights summing to 1, fitted to out-of-fold predictions."
+            )
+        )
+    if settings["cases_left_out"]:
+        sentences.append(Text("Only controls were used to train the age model."))
+    if evaluation.kind == "nested" and isinstance(folds := settings["folds"], str):
+        sentences.append(
+            Text(
+                "Error was estimated by repeating every step without each fold of the column {folds}.",
+                folds=folds,
+            )
+        )
+    elif evaluation.kind == "nested":
+        sentences.append(
+            Text(
+                "Error was estimated by repeating every step without each of {folds} folds, balanced on age and disease.",
+                folds=folds,
+            )
+        )
+    else:
+        sentences.append(Text("Error was taken from the inner folds, without nested validation."))
+    if settings["grouped"]:
+        sentences.append(Text("Folds and standard errors kept each donor's samples together."))
+    if len(evaluation.studies):
+        sentences.append(Text("Each study was also held out in turn."))
+    sentences.append(
+        Text(
+            "Intervals used the {level:g}th percentile of absolute held-out errors, and were withheld from samples "
+            "unlike the training data.",
+            level=100 * model.confidence,
+        )
+    )
+    if settings["interval"] == "scaled":
+        sentences.append(Text("Their width varied smoothly with predicted age."))
+    return sentences
+
+
+def _changed_stages(settings: dict[str, object]) -> list[str]:
+    """The recipe's other options, where they differ from the default."""
+    said = ("model", "screen", "fill", "alpha", "max_missing")
+    return [
+        f"{each.name} = {settings[each.name]}"
+        for each in fields(Recipe)
+        if each.name not in said and settings.get(each.name, each.default) != each.default
+    ]
+
+
+def _application(result: "ClockResult") -> list[Text]:
+    clock = result.model.clock
+    sentences = [
+        Text("The clock {name} was applied to the betas as given.", name=label(result.model.name)),
+        Text("Gaps were estimated from each sample's other probes.")
+        if clock.ensemble.panel.fills is None
+        else Text("Gaps took the clock's reference values."),
+    ]
+    if clock.recalibration is not None:
+        sentences.append(
+            Text(
+                "Ages were recalibrated for one study as {intercept:.2f} + {slope:.3f} × the clock's age, "
+                "with intervals from the leave-one-out errors.",
+                intercept=clock.recalibration.intercept,
+                slope=clock.recalibration.slope,
+            )
+        )
+    return sentences
+
+
+def _acceleration(result: "ClockResult") -> list[Text]:
+    settings = result.settings
+    if "mae" not in result.evaluation.overall:
+        return []
+    stored = settings.get("reference") == "model" and result.model.clock.recalibration is None
+    sentences = [
+        Text(
+            "Age acceleration was the residual from the line of predicted on true age in the training controls."
+        )
+        if stored
+        else Text(
+            "Age acceleration was the residual from the line of predicted on true age in this study's controls."
+        )
+    ]
+    if settings.get("adjust"):
+        sentences.append(Text("That regression also included {columns}.", columns=settings["adjust"]))
+    if len(result.evaluation.groups):
+        sentences.append(
+            Text(
+                "Groups were compared by linear regression with age and any recorded sex, with robust standard errors."
+            )
+        )
+    return sentences
+
+
+def _risk(result: "ClockResult") -> list[Text]:
+    if not (risks := result.model.risks):
+        return []
+    sentences = [
+        Text("Each disease was modelled against controls by a binomial elastic net, tuned by inner deviance.")
+    ]
+    if len(risks[0].adjustment):
+        sentences.append(Text("Age and sex entered those models without penalty."))
+    if risks[0].ensemble.nonlinear:
+        sentences.append(Text("Its probability was averaged with those of other classifiers."))
+    return sentences
+
+
+def assumptions(result: "ClockResult") -> list[Text]:
+    sentences = [
+        Text(
+            "The arrays were not normalised here. A different normalisation can move an age by several years."
+        ),
+        Text(
+            "Intervals hold only for samples like the training data. An unflagged sample from another study or "
+            "tissue may still fall outside its interval far more often than stated."
+        ),
+        Text(
+            "Acceleration is an association at one time, and includes the clock's own error. It is for research, not diagnosis."
+        ),
+    ]
+    if result.model.clock.recalibration is not None:
+        sentences.append(
+            Text(
+                "The recalibration holds for its own study alone, where flagged samples also get its interval."
+            )
+        )
+    if result.model.risks:
+        sentences.append(
+            Text(
+                "Disease probabilities describe present status, not future onset, at the share of cases in "
+                "training unless another prevalence was given."
+            )
+        )
+    return sentences
+
+
+def references(result: "ClockResult") -> list[str]:
+    model = result.model
+    if model.clock.thresholds is None:
+        return [model.citation] if model.citation else []
+    cited = {
+        _ELASTIC_NET: any(name.startswith("elastic-net") for name in model.tunings) or bool(model.risks),
+        _LOG_LINEAR: any(name.endswith("-log") for name in model.tunings),
+        _STACKING: len(model.tunings) > 1,
+        _NESTING: result.evaluation.kind == "nested",
+    }
+    return [reference for reference, used in cited.items() if used]

@@ -1,0 +1,93 @@
+"""Nested validation: the whole recipe is repeated without each fold, then applied to it like new data."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from cohortkit.clock._clock import Ages, Trained, apply_clock, member_ages, train_clock
+from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._data import Matrix
+from cohortkit.clock._ensemble import assemble, read
+from cohortkit.clock._members import Nonlinear
+from cohortkit.clock._recipe import fill_rule
+from cohortkit.clock._risk import apply_risk, train_risks
+from cohortkit.clock._training import Training
+from cohortkit.compute import Floats, Ints, parallel_iterate, worker_count
+
+MEDIAN_AGE = "median age"
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions from models that never saw the sample: the clock's, each member's, and each disease's."""
+
+    ages: Ages
+    members: dict[str, np.ndarray]
+    risks: dict[str, np.ndarray]
+
+
+def cross_validate(cohort: Cohort, plan: Plan, folds: Ints, name: str = "folds") -> HeldOut:
+    """Predict each sample from the other folds. One in fold -1 is left blank.
+
+    `name` labels the progress bar and the checkpoints.
+    """
+    count = int(folds.max()) + 1
+    parts = [plan.checkpoints.load(f"{name}-{fold}", HeldOut) for fold in range(count)]
+    pending = [fold for fold, part in enumerate(parts) if part is None]
+    # Small problems run a fold on each core; large ones give all the memory and cores to one at a time.
+    probes, n = cohort.matrix.shape
+    share = plan.memory // worker_count()
+    side_by_side = share >= max(16 * probes * n + 40 * n * n, 500 * 10**6)
+    shared = cohort, replace(plan, memory=share) if side_by_side else plan, folds
+    at_once = worker_count() if side_by_side else 1
+    results = parallel_iterate(_hold_out, pending, shared, label=f"Holding out {name}", at_once=at_once)
+    for fold, part in zip(pending, results, strict=True):
+        plan.checkpoints.keep(f"{name}-{fold}", part)
+        parts[fold] = part
+    return _joined([part for part in parts if part], folds)
+
+
+def _hold_out(shared: tuple[Cohort, Plan, Ints], fold: int) -> HeldOut:
+    cohort, plan, folds = shared
+    held = np.flatnonzero(folds == fold)
+    # Folds that the user gave, or studies, may split a donor; the donor's other samples then sit out too.
+    allowed = ~np.isin(cohort.donors, cohort.donors[held])
+    matrix = cohort.matrix.select(samples=held)
+
+    training = plan.training(cohort, allowed & cohort.trainable, fold + 1)
+    trained = train_clock(training, plan.recipe, plan.confidence, plan.scaled)
+    ages = apply_clock(trained.clock, matrix, plan.confidence)
+    members = _by_member(trained, training, matrix, plan) if len(trained.members) > 1 else {}
+    members[MEDIAN_AGE] = np.full(len(held), np.median(training.ages))
+    del training, trained
+
+    models = train_risks(cohort, plan, allowed, fold + 1).models if cohort.outcomes else ()
+    covariates = None if cohort.covariates is None else cohort.covariates[:, held]
+    return HeldOut(ages, members, {each.disease: apply_risk(each, matrix, covariates)[0] for each in models})
+
+
+def _by_member(trained: Trained, training: Training, matrix: Matrix, plan: Plan) -> dict[str, Floats]:
+    members = sorted(trained.members, key=lambda member: isinstance(member.predictor, Nonlinear))
+    predictors, plain = [member.predictor for member in members], fill_rule(plan.recipe) is not None
+    ensemble, _ = assemble(training, predictors, np.ones(len(members)), plain_fill=plain)
+    years = member_ages(ensemble, read(ensemble, matrix).outputs)
+    return {member.name: row for member, row in zip(members, years, strict=True)}
+
+
+def _joined(parts: list[HeldOut], folds: Ints) -> HeldOut:
+    order = np.argsort(folds, kind="stable")[(folds < 0).sum() :]
+
+    def spread(pieces: list[np.ndarray]) -> np.ndarray:
+        values = np.concatenate(pieces)
+        whole = np.full(len(folds), "" if values.dtype.kind == "U" else np.nan, dtype=values.dtype)
+        whole[order] = values
+        return whole
+
+    ages = Ages(*(spread([getattr(part.ages, each.name) for part in parts]) for each in fields(Ages)))
+    # Where a training set has no child, a log-linear member is the same as the plain one and is not fitted.
+    members = {
+        name: spread([part.members.get(name, part.members.get(name.removesuffix("-log"))) for part in parts])  # type: ignore[misc]
+        for name in dict.fromkeys(name for part in parts for name in part.members)
+    }
+    risks = {name: spread([part.risks[name] for part in parts]) for name in parts[0].risks}
+    return HeldOut(ages, members, risks)

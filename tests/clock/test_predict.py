@@ -1,0 +1,198 @@
+"""Applying a clock: flags, gaps, recalibration, and the saved model."""
+
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+import cohortkit as ck
+from cohortkit.clock._intervals import Interval, recalibration
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return ck.clock.simulate(400, 600, strong=0.05, studies=1, cases=0.25)
+
+
+@pytest.fixture(scope="module")
+def clock(cohort):
+    return ck.fit_clock(cohort.betas, cohort.samples, validate=False, inner_folds=5, train_on="all")
+
+
+@pytest.fixture(scope="module")
+def new(cohort):
+    return cohort.new_samples(300)
+
+
+def covered(table):
+    given = table.dropna(subset="age_low")
+    return given["age"].between(given["age_low"], given["age_high"]).mean()
+
+
+def shifted(betas):
+    offsets = np.random.default_rng(0).normal(0, 0.5, len(betas))
+    return expit(logit(betas.clip(1e-3, 1 - 1e-3)).add(offsets, axis=0))
+
+
+def test_ordinary_samples_get_intervals_that_cover(clock, new):
+    table = clock.predict(new.betas, new.samples)
+    assert table["unfamiliar"].mean() <= 0.05
+    assert 0.85 < covered(table) < 0.95
+    assert covered(clock.predict(new.betas, new.samples, confidence=0.5)) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("change", [shifted, lambda betas: 0.5 + 0.9 * (betas - 0.5)])
+def test_unlike_samples_keep_their_age_but_get_no_interval(clock, new, change):
+    with pytest.warns(ck.StatisticalWarning, match="unlike the training data"):
+        table = clock.predict(change(new.betas))
+    assert table["unfamiliar"].mean() >= 0.9
+    assert table["predicted_age"].notna().all()
+    assert table["age_low"].isna().tolist() == table["unfamiliar"].tolist()
+
+
+def test_recalibration_restores_the_interval_and_keeps_the_mark(clock, new, tmp_path):
+    betas, sheet, shares = shifted(new.betas), new.samples.drop(columns="disease"), []
+    for start in range(0, 300, 20):
+        recalibrated = clock.recalibrate(betas, sheet[start : start + 20])
+        shares.append(covered(recalibrated.predict(betas, sheet).drop(index=range(start, start + 20))))
+    assert 0.85 < np.mean(shares) < 0.95
+    recalibrated.save(tmp_path / "model.npz")
+    table = ck.load(tmp_path / "model.npz").predict(betas)
+    assert table["unfamiliar"].mean() >= 0.9
+    assert table["age_low"].notna().all()
+    with pytest.raises(ck.InputError, match="at least 10"):
+        clock.recalibrate(betas, sheet[:9])
+
+
+def test_leave_one_out_ages_equal_refits():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(20, 60, 15)
+    ages = 2 * predicted - 30 + rng.normal(size=15)
+    refits = [
+        np.polyval(np.polyfit(np.delete(predicted, i), np.delete(ages, i), 1), predicted[i])
+        for i in range(15)
+    ]
+    np.testing.assert_allclose(recalibration(predicted, ages)[1], refits)
+
+
+def test_the_half_width_is_the_conformal_rank():
+    interval = Interval.of(np.arange(1.0, 20), np.zeros(19), 0.9, "inner")
+    assert [interval.typical(level) for level in (0.5, 0.9, 0.95, 0.96)] == [10, 18, 19, np.inf]
+
+
+def test_a_sample_does_not_depend_on_the_others_or_on_probe_order(clock, new):
+    betas = new.betas.mask(np.random.default_rng(0).random(new.betas.shape) < 0.05)
+    for model in (clock, clock.elastic_net()):
+        together, alone = model.predict(betas), model.predict(betas.iloc[::-1, [7]])
+        pd.testing.assert_frame_equal(alone, together.iloc[[7]].reset_index(drop=True), rtol=1e-9)
+
+
+def test_tidy_is_the_clock(clock, new):
+    terms, table = clock.tidy(), clock.predict(new.betas)
+    by_hand = (
+        terms["estimate"][0] + terms["estimate"][1:].to_numpy() @ new.betas.loc[terms["term"][1:]].to_numpy()
+    )
+    adults = table["predicted_age"] > 30
+    np.testing.assert_allclose(by_hand[adults], table["predicted_age"][adults], atol=1e-4)
+
+
+def test_absent_probes_of_a_sparse_clock_take_their_conditional_means(cohort, new):
+    clock = ck.fit_clock(
+        cohort.betas, cohort.samples, model="elastic-net", validate=False, risk="none", train_on="all"
+    )
+    terms = clock.tidy().set_index("term")["estimate"]
+    probes = terms.index[1:]
+    training, absent = cohort.betas.loc[probes].astype(float), np.arange(len(probes)) % 8 == 0
+    means, scales = (
+        training.mean(axis=1).to_numpy()[:, None],
+        training.std(axis=1, ddof=0).to_numpy()[:, None],
+    )
+    z, c = (new.betas.loc[probes].to_numpy() - means) / scales, np.corrcoef(training)
+    z[absent] = c[absent][:, ~absent] @ np.linalg.solve(
+        c[~absent][:, ~absent] + 0.1 * np.eye((~absent).sum()), z[~absent]
+    )
+    table = clock.predict(new.betas.drop(index=probes[absent]), force=True)
+    np.testing.assert_allclose(
+        table["predicted_age"], terms.iloc[0] + terms[1:].to_numpy() @ (means + scales * z), atol=1e-3
+    )
+    np.testing.assert_allclose(table["probes_observed"], (~absent).mean())
+
+
+@pytest.mark.parametrize("model", ["stack", "elastic-net"])
+def test_a_clock_trained_with_gaps_is_right_on_complete_samples(cohort, new, model):
+    gapped = cohort.betas.mask(np.random.default_rng(0).random(cohort.betas.shape) < 0.15)
+    options = {"model": model, "validate": False, "inner_folds": 5}
+    sheet, new_sheet = (each.samples[["sample_id", "age"]] for each in (cohort, new))
+    with_gaps, without = (
+        ck.fit_clock(betas, sheet, **options).apply(new.betas, new_sheet).glance().iloc[0]
+        for betas in (gapped, cohort.betas)
+    )
+    # Uncorrected, the slope would be too steep by a factor of 1 / 0.85.
+    assert 0.85 < with_gaps["slope"] / without["slope"] < 1.03
+    assert with_gaps["coverage"] > 0.86
+
+
+def test_too_few_probes_give_no_age_unless_forced(clock, new):
+    betas = new.betas.iloc[:, :3].copy()
+    betas.iloc[::2, 1] = np.nan
+    with pytest.warns(ck.StatisticalWarning, match="no age"):
+        table = clock.predict(betas)
+    assert table["predicted_age"].isna().tolist() == [False, True, False]
+    assert table["reason"][1] == "too few probes"
+    forced = clock.predict(betas, force=True)
+    assert np.isfinite(forced["predicted_age"][1])
+    assert np.isnan(forced["age_low"][1])
+
+
+def test_foreign_ids_are_an_error_that_shows_both_sides(clock, new):
+    with pytest.raises(ck.InputError, match=r"cg99000000") as caught:
+        clock.predict(new.betas.set_axis([f"cg99{j:06}" for j in range(600)]))
+    assert clock.tidy()["term"][1] in str(caught.value)
+
+
+def test_retraining_on_shared_probes(cohort, new):
+    half = new.betas.iloc[::2]
+    clock = ck.fit_clock(cohort.betas, cohort.samples, shared_with=half, validate=False, risk="none")
+    assert (clock.predict(half)["probes_observed"] == 1).all()
+
+
+def test_prevalence_shifts_the_log_odds(clock, cohort, new):
+    usual, rare = (
+        clock.predict(new.betas, **options).filter(like="risk_") for options in ({}, {"prevalence": 0.01})
+    )
+    share = (cohort.samples["disease"] != "control").mean()
+    np.testing.assert_allclose(logit(rare) - logit(usual), logit(0.01) - logit(share), atol=1e-6)
+
+
+def test_a_table_is_unchecked_and_never_drops_a_term_silently(new):
+    probes = new.betas.index[:10]
+    table = pd.DataFrame({"term": ["intercept", *probes], "coefficient": [5.0, *[10.0] * 10]})
+    betas = new.betas.iloc[:, :2].copy()
+    betas.iloc[0, 1] = np.nan
+    ages = ck.clock.load_clock(table).predict(betas)
+    assert ages["predicted_age"][0] == pytest.approx(5 + 10 * betas.iloc[:10, 0].sum())
+    assert ages["reason"].tolist() == ["unchecked", "gap without a reference value"]
+    assert np.isnan(ages["predicted_age"][1])
+    assert ages["age_low"].isna().all()
+    filled = ck.clock.load_clock(table.assign(reference_beta=0.25)).predict(betas)
+    assert filled["predicted_age"][1] == pytest.approx(7.5 + 10 * betas.iloc[1:10, 1].sum())
+
+
+def test_a_saved_clock_predicts_the_same_and_names_nobody(clock, cohort, new, tmp_path):
+    clock.save(tmp_path / "model.npz")
+    loaded = ck.load(tmp_path / "model.npz")
+    pd.testing.assert_frame_equal(
+        loaded.predict(new.betas, new.samples), clock.predict(new.betas, new.samples)
+    )
+    pd.testing.assert_frame_equal(loaded.glance(), clock.glance())
+    with pytest.raises(ck.InputError, match="data="):
+        loaded.augment()
+    first = cohort.samples["sample_id"][0]
+    with zipfile.ZipFile(tmp_path / "model.npz") as archive:
+        content = b"".join(archive.read(name) for name in archive.namelist())
+    assert first.encode() not in content
+    assert first.encode("utf-32-le") not in content
+    with np.load(tmp_path / "model.npz") as arrays:
+        assert all(len(cohort.samples) not in arrays[name].shape for name in arrays)
