@@ -11,7 +11,7 @@ SOURCE = Path(cohortkit.__file__).parent
 LAYERS = [
     ["__main__"],
     ["cli"],
-    ["_load"],
+    ["_load", "_demo_cohort"],
     cohortkit.ANALYSES,
     ["report"],
     ["results"],

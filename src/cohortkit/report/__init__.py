@@ -4,6 +4,7 @@ from cohortkit.report._baseline import baseline_table
 from cohortkit.report._canvas import COLOURS, Canvas, series_style
 from cohortkit.report._document import Block, Bullets, Document, Figure, Section, Table
 from cohortkit.report._files import write_every_format
+from cohortkit.report._html import index_page
 from cohortkit.report._reported import Content, Reported
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Section",
     "Table",
     "baseline_table",
+    "index_page",
     "series_style",
     "write_every_format",
 ]

@@ -3,8 +3,7 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
-
-from jinja2 import Environment, PackageLoader
+from typing import Any
 
 from cohortkit.report._captions import numbering
 from cohortkit.report._cells import cells
@@ -21,17 +20,19 @@ def as_fragment(document: Document) -> str:
     return _render("body.html", document=document, images=render_figures(document, png=False), labels={})
 
 
-def index_page(title: Text, introduction: Text, entries: Sequence[tuple[str, Text, Sequence[Text]]]) -> str:
-    """A page of links. Each entry is a relative address, its heading and some lines about it."""
+def index_page(title: Text, introduction: Text, entries: Sequence[tuple[str, Text, Text, str]]) -> str:
+    """A page of links. Each entry is a relative address, a heading, a sentence and a command."""
     return _render("index.html", document=Document(title, []), introduction=introduction, entries=entries)
 
 
 def _render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(language=current_language(), **values)
+    return str(_environment().get_template(template).render(language=current_language(), **values))
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> Any:
+    from jinja2 import Environment, PackageLoader
+
     environment = Environment(
         loader=PackageLoader("cohortkit.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
