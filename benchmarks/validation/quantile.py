@@ -1,0 +1,163 @@
+"""The simulations behind docs/quantile/validation.md.
+
+python benchmarks/validation/quantile.py bias coverage combinations tests sensitivity [--jobs N]
+"""
+
+import argparse
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import cohortkit as ck
+from cohortkit.compute import parallel_map, workers
+from cohortkit.quantile import simulate
+
+FORMULA = "Surv(y, status) ~ z1 + z2 + vc(x, by=u)"
+SLOPES = np.array([1.5, 1.0])
+DRAWS = 200
+DESIGNS = {
+    "independent": {"censored": 0.2},
+    "early end": {"censored": 0.1, "follow_up": "early-end"},
+    "by covariate": {"censored": 0.2, "follow_up": "by-covariate"},
+    "entry date": {"censored": 0.0, "follow_up": "entry-date"},
+    "entry date and drop-out": {"censored": 0.1, "follow_up": "entry-date"},
+}
+COMBINATIONS = {
+    "calibration": {"method": "calibration"},
+    "complete case": {"method": "complete-case"},
+    "augmented": {"method": "augmented"},
+    "rich": {"status_model": "rich"},
+    "no horizon": {"horizon": None},
+    "eligible": {"eligible": "died"},
+}
+
+
+def cohort(design, n, seed):
+    return simulate(n, blank=0.4, seed=seed, **DESIGNS[design])
+
+
+def with_causes(data, seed):
+    """Make half of the censored rows deaths from other causes, and leave blanks among deaths alone."""
+    died = (data["status_true"] == 1) | (np.random.default_rng(seed).random(len(data)) < 0.5)
+    return data.assign(died=died, status=data["status"].where(died, 0.0))
+
+
+def measure(design, n, options, seed):
+    data = cohort(design, n, seed)
+    result = ck.fit_quantile(
+        FORMULA, with_causes(data, seed) if "eligible" in options else data, seed=seed, **options
+    )
+    slopes, curve = result.tidy().head(2), result.curves()
+    errors, truth = slopes["estimate"].to_numpy() - SLOPES, np.sin(2 * np.pi * curve["u"])
+    measures = {
+        "bias_b1": errors[0],
+        "bias_b2": errors[1],
+        "curve_mse": ((curve["estimate"] - truth) ** 2).mean(),
+    }
+    if not options["bootstrap"]:
+        return measures | {"curve_bias": (curve["estimate"] - truth).mean()}
+    covered = (slopes["conf_low"] <= SLOPES) & (slopes["conf_high"] >= SLOPES)
+    return measures | {
+        "cover_b1": covered[0],
+        "cover_b2": covered[1],
+        "pointwise": truth.between(curve["conf_low"], curve["conf_high"]).mean(),
+        "band": truth.between(curve["band_low"], curve["band_high"]).all(),
+        "failed_draws": result.glance()["failed_draws"][0] / options["bootstrap"],
+    }
+
+
+def rejections(design, n, spread, wave, seed):
+    """Errors whose spread depends on z1 break the shared slopes; a `wave` of 0 makes the curve constant."""
+    data, random = cohort(design, n, seed), np.random.default_rng([seed, 1])
+    error = random.standard_normal(n) * np.where(data["z1"] == 1, spread, 1.0)
+    event = 1.5 * data["z1"] + data["z2"] + (0.5 + wave * np.sin(2 * np.pi * data["u"])) * data["x"] + error
+    drop_out = random.exponential(size=n) / (0.05 + 0.4 * data["z1"] if design == "by covariate" else 0.2)
+    end = np.minimum(drop_out, {"early end": 2.0, "entry date": 2 - 0.7 * data["z2"]}.get(design, np.inf))
+    y = np.minimum(event, end)
+    known = random.random(n) < 1 / (1 + np.exp(-0.5 + 0.6 * y - 0.5 * data["z1"]))
+    result = ck.fit_quantile(
+        FORMULA, data.assign(y=y, status=np.where(known, event <= end, np.nan)), bootstrap=DRAWS, seed=seed
+    )
+    shared = result.shared_slope_test()["p_value"]
+    return {
+        "shared_all": shared.iloc[-1] <= 0.05,
+        "shared_z1": shared[0] <= 0.05,
+        "shared_z2": shared[1] <= 0.05,
+        "untestable": np.isnan(shared.iloc[-1]),
+        "constant": result.tidy()["p_constant"][2] <= 0.05,
+    }
+
+
+def not_at_random(shift, n, draws, seed):
+    """Blanks whose log odds of an event exceed those of known rows by `shift`."""
+    data = simulate(n, blank=0, seed=seed, **DESIGNS["by covariate"])
+    log_odds = -0.4 + shift * (data["status"] - 0.8)
+    blank = np.random.default_rng([seed, 1]).random(n) < 1 / (1 + np.exp(-log_odds))
+    result = ck.fit_quantile(
+        FORMULA, data.assign(status=data["status"].mask(blank)), bootstrap=draws, seed=seed
+    )
+    ignored, right = (row for _, row in result.sensitivity([0, shift]).head(2).iterrows())
+    covered = right["conf_low"] <= 1.5 <= right["conf_high"] if draws else np.nan
+    return {
+        "bias_at_0": ignored["estimate"] - 1.5,
+        "bias_at_shift": right["estimate"] - 1.5,
+        "cover": covered,
+    }
+
+
+def experiments(part):
+    """Each row of a table: its name, the function of a seed that measures it, and the number of runs."""
+    if part == "bias":
+        return [(name, partial(measure, name, 20_000, {"bootstrap": 0}), 40) for name in DESIGNS]
+    if part == "coverage":
+        return [(name, partial(measure, name, 400, {"bootstrap": DRAWS}), 1000) for name in DESIGNS]
+    if part == "combinations":
+        sizes = {20_000: ({"bootstrap": 0, "knots": 4}, 10), 400: ({"bootstrap": 100}, 200)}
+        return [
+            (
+                f"{name}, {censoring}, n={n}",
+                partial(measure, "by covariate", n, extra | options | {"censoring": censoring}),
+                runs,
+            )
+            for n, (extra, runs) in sizes.items()
+            for name, options in COMBINATIONS.items()
+            for censoring in ("auto", "cox")
+        ]
+    if part == "tests":
+        nulls = [
+            (f"null, {name}", partial(rejections, name, 400, 1.0, 0.0), 500) for name in list(DESIGNS)[:4]
+        ]
+        return [*nulls, ("spread 2, wave 0.4", partial(rejections, "independent", 400, 2.0, 0.4), 200)]
+    return [
+        (f"shift {shift}, n={n}", partial(not_at_random, shift, n, draws), runs)
+        for n, draws, runs in ((20_000, 0, 10), (400, 100, 300))
+        for shift in (-1, 1)
+    ]
+
+
+def attempt(experiment, seed):
+    with warnings.catch_warnings(action="ignore", category=ck.StatisticalWarning):
+        try:
+            return experiment(seed) | {"no_fit": 0}
+        except ck.FitError:
+            return {"no_fit": 1}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "parts", nargs="+", choices=["bias", "coverage", "combinations", "tests", "sensitivity"]
+    )
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    with workers(arguments.jobs):
+        for part in arguments.parts:
+            means = {
+                name: pd.DataFrame(parallel_map(attempt, range(runs), experiment, label=name, processes=True))
+                .astype(float)
+                .mean()
+                for name, experiment, runs in experiments(part)
+            }
+            print(f"\n{part}\n{pd.DataFrame(means).T.round(3).to_string()}", flush=True)

@@ -1,0 +1,82 @@
+"""Bootstrap draws of a fit, and the intervals, bands and tests that follow from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortkit.compute import Floats, Ints, parallel_map, stream
+from cohortkit.compute.resample import bootstrap_weights
+from cohortkit.quantile._estimate import Estimate
+from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
+
+# The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.
+_DRAW_TOLERANCE = 1e-2
+_ROWS_PER_TASK = 50_000
+
+
+@dataclass(frozen=True)
+class _Job:
+    sample: Sample
+    rules: Rules
+    nuisance: Nuisance
+    cluster: Ints | None
+    taus: Floats
+    fits: Floats
+    seed: int
+
+
+def bootstrap(fits: list[Estimate], cluster: Ints | None, draws: int, seed: int, label: str = "") -> Floats:
+    """Draws of fits that share their weights, as (draw, fit, coefficient); NaN where a draw failed.
+
+    A draw's counts depend on the seed and its number alone.
+    """
+    first = fits[0]
+    job = _Job(
+        first.weighting.sample,
+        first.weighting.rules._replace(tolerance=_DRAW_TOLERANCE),
+        first.weighting.nuisance,
+        None if cluster is None else np.unique(cluster[first.rows], return_inverse=True)[1],
+        np.array([fit.taus for fit in fits]),
+        np.array([fit.white for fit in fits]),
+        seed,
+    )
+    size = int(np.clip(_ROWS_PER_TASK // (len(first.rows) * len(fits)), 1, 25))
+    tasks = [range(low, min(low + size, draws)) for low in range(0, draws, size)]
+    batches = parallel_map(_draw_batch, tasks, job, label=label)
+    return first.design.restore(np.concatenate([np.empty((0, *job.fits.shape)), *batches]))
+
+
+def _draw_batch(job: _Job, numbers: range) -> Floats:
+    batch = np.repeat(job.fits[None], len(numbers), axis=0)
+    for number, fits in zip(numbers, batch, strict=True):
+        counts = bootstrap_weights(stream(job.seed, number), job.sample.people, job.cluster)
+        draw(
+            job.sample, counts, job.rules, Nuisance(*(start.copy() for start in job.nuisance)), job.taus, fits
+        )
+    return batch
+
+
+def successful(draws: Floats) -> Floats:
+    """The draws that hold no NaN."""
+    kept: Floats = draws[~np.isnan(draws).any(axis=tuple(range(1, draws.ndim)))]
+    return kept
+
+
+def standard_errors(draws: Floats) -> Floats:
+    errors: Floats = draws.std(axis=0, ddof=1) if len(draws) > 1 else np.full(draws.shape[1:], np.nan)
+    return errors
+
+
+def largest_deviations(estimate: Floats, draws: Floats) -> tuple[float, Floats]:
+    """The largest |estimate| / SE over a vector, and the same for each draw less the estimate."""
+    error = standard_errors(draws)
+    scale = np.divide(1, error, out=np.zeros_like(error), where=error > 1e-9 * error.max())
+    return float(np.max(np.abs(estimate) * scale)), np.max(np.abs(draws - estimate) * scale, axis=1)
+
+
+def zero_test(estimate: Floats, draws: Floats) -> float:
+    """The p-value for a vector's being zero throughout."""
+    if len(draws) < 2:
+        return np.nan
+    observed, null = largest_deviations(estimate, draws)
+    return float((1 + np.sum(null >= observed)) / (len(draws) + 1))

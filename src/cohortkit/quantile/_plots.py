@@ -1,0 +1,220 @@
+"""The figures of a quantile fit."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cohortkit.errors import InputError, check_choice
+from cohortkit.report import COLOURS, Canvas, series_style
+from cohortkit.text import Text
+
+if TYPE_CHECKING:
+    from cohortkit.quantile._result import QuantileResult
+
+METHOD_NAMES = {
+    "imputation": Text("Imputation"),
+    "calibration": Text("Calibration"),
+    "complete-case": Text("Complete case"),
+    "augmented": Text("Augmented"),
+}
+MOST_PANELS = 12
+_SURVIVAL_POINTS = 1000
+_GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.7, "linestyle": "-", "zorder": 1}
+
+
+def effects(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
+    (curves if result.model.curves else coefficients if result.model.terms else survival)(
+        result, canvas, **({} if terms is None else {"terms": terms})
+    )
+
+
+def coefficients(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
+    table = result.tidy().set_index("term").loc[_chosen(result.model.terms, terms, most=40)]
+    logged = result.model.logged is not None
+    names = (
+        ["time_ratio", "time_ratio_low", "time_ratio_high"]
+        if logged
+        else ["estimate", "conf_low", "conf_high"]
+    )
+    axes = canvas.axes(height=1.0 + 0.3 * len(table))
+    _forest(axes, table.index, *table[names].to_numpy().T)
+    axes.axvline(1 if logged else 0, **_GUIDE)
+    if logged:
+        axes.set_xscale("log")
+    label = Text("Time ratio") if logged else _effect(result)
+    canvas.label(axes, x=_with_interval(result, label))
+
+
+def curves(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
+    table, model = result.curves(), result.model
+    chosen = _chosen([curve.label for curve in model.curves], terms)
+    smooths = {smooth.label: smooth for smooth in model.design.smooths}
+    panels, level = canvas.panels(len(chosen), height=3.2), result.confidence
+    for axes, label in zip(panels, chosen, strict=True):
+        curve, smooth = table[table["term"] == label], smooths[label]
+        axes.axhline(0, **_GUIDE)
+        axes.plot(curve["u"], curve["estimate"], label=str(Text("Estimate")), **series_style(0))
+        if curve["std_error"].notna().any():
+            _shade(axes, curve["u"], curve, label=str(Text("{level:.0%} pointwise interval", level=level)))
+            edge: dict[str, Any] = {"color": COLOURS[0], "linestyle": "--", "linewidth": 0.9}
+            axes.plot(
+                curve["u"],
+                curve["band_low"],
+                label=str(Text("{level:.0%} simultaneous band", level=level)),
+                **edge,
+            )
+            axes.plot(curve["u"], curve["band_high"], **edge)
+        y = (
+            Text("Change in {outcome}\nper unit of {x}", outcome=model.outcome, x=smooth.x)
+            if smooth.x
+            else _effect(result)
+        )
+        canvas.label(axes, x=smooth.by, y=y, title=label)
+        axes.margins(x=0)
+    _legend(canvas, panels)
+
+
+def survival(result: "QuantileResult", canvas: Canvas) -> None:
+    """The Kaplan-Meier curve, with the working status in place of the status."""
+    weighting, model = result.fitted("this plot").estimate.weighting, result.model
+    sample, scale = weighting.sample, np.exp if model.logged else np.asarray
+    times, index = np.unique(scale(sample.y), return_inverse=True)
+    at_risk = np.bincount(index, sample.people)[::-1].cumsum()[::-1]
+    blank, start = np.isnan(sample.status), min(0.0, times[0])
+    readings = [(Text("Kaplan–Meier estimate"), weighting.weights.imputed)]
+    if blank.any():
+        readings = [
+            (Text("Blanks imputed"), weighting.weights.imputed),
+            (Text("Blanks as events"), np.where(blank, 1.0, sample.status)),
+            (Text("Blanks as censored"), np.where(blank, 0.0, sample.status)),
+        ]
+    axes = canvas.axes(height=3.8)
+    shown = np.unique(np.linspace(0, len(times) - 1, _SURVIVAL_POINTS).astype(int))
+    for number, (name, status) in enumerate(readings):
+        left = np.cumprod(1 - np.bincount(index, sample.people * status) / at_risk)
+        axes.step(
+            [start, *times[shown]], [1, *left[shown]], where="post", label=str(name), **series_style(number)
+        )
+    horizons = weighting.weights.horizon
+    if np.isfinite(horizons[0]):
+        name = Text("Horizon") if horizons.min() == horizons.max() else Text("Median horizon")
+        axes.axvline(scale(np.median(horizons)), color="0.45", linewidth=0.9, linestyle="-.", label=str(name))
+    axes.set(ylim=(0, 1.02), xlim=(start, times[-1] + 0.02 * (times[-1] - start)))
+    canvas.label(axes, x=model.logged or model.outcome, y=Text("Share without the event"))
+    ticks = [tick for tick in axes.get_xticks() if start <= tick <= times[-1]]
+    numbers = axes.secondary_xaxis(-0.2)
+    numbers.set_xticks(ticks, [f"{count:,.0f}" for count in at_risk[np.searchsorted(times, ticks)]])
+    numbers.spines["bottom"].set_visible(False)
+    numbers.tick_params(length=0)
+    numbers.set_xlabel(str(Text("Number at risk")))
+    axes.legend()
+
+
+def levels(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
+    table, shared = result.single_levels(), result.tidy().set_index("term")["estimate"]
+    p_values = result.shared_slope_test().set_index("term")["p_value"]
+    panels = _term_panels(result, canvas, table, terms)
+    for axes, term, own in panels:
+        margins = own["conf_high"] - own["estimate"]
+        axes.axhline(shared[term], label=str(Text("Shared by all levels")), **series_style(1))
+        name = _with_interval(result, Text("One level alone"))
+        axes.errorbar(
+            own["level"], own["estimate"], margins, fmt="o", color=COLOURS[0], linewidth=1, label=str(name)
+        )
+        title = term if np.isnan(p_values[term]) else Text("{term} (p {p:p})", term=term, p=p_values[term])
+        canvas.label(axes, x=Text("Quantile level"), y=_effect(result), title=title)
+        axes.set_xlim(0, 1)
+    _legend(canvas, [axes for axes, _, _ in panels])
+
+
+def methods(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
+    table = result.compare_methods().dropna(subset="estimate")
+    for axes, term, own in _term_panels(result, canvas, table, terms, height=1.9, sharey=True):
+        names = [str(METHOD_NAMES[method]) for method in own["method"]]
+        _forest(axes, names, *own[["estimate", "conf_low", "conf_high"]].to_numpy().T)
+        canvas.label(axes, x=_effect(result), title=term)
+
+
+def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
+    tipping = result.tipping_points().set_index("term")
+    panels = _term_panels(result, canvas, result.sensitivity(), terms)
+    for axes, term, own in panels:
+        axes.axhline(0, **_GUIDE)
+        axes.plot(own["shift"], own["estimate"], label=str(Text("Estimate")), **series_style(0))
+        _shade(
+            axes,
+            own["shift"],
+            own,
+            label=str(Text("{level:.0%} pointwise interval", level=result.confidence)),
+        )
+        for shift in tipping.loc[term].dropna():
+            axes.axvline(shift, color=COLOURS[4], linestyle=":", label=str(Text("Tipping point")))
+        canvas.label(axes, x=Text("Shift in log odds of an event"), y=_effect(result), title=term)
+    _legend(canvas, [axes for axes, _, _ in panels])
+
+
+PLOTS: dict[str, Callable[..., None]] = {
+    draw.__name__: draw for draw in (effects, coefficients, curves, survival, levels, methods, sensitivity)
+}
+
+
+def _chosen(available: list[str], terms: Sequence[str] | None, most: int = MOST_PANELS) -> list[str]:
+    if not available:
+        raise InputError("The formula has no term to plot.")
+    chosen = available[:most] if terms is None else [terms] if isinstance(terms, str) else list(terms)
+    for term in chosen:
+        check_choice("terms", term, available)
+    return chosen
+
+
+def _term_panels(
+    result: "QuantileResult",
+    canvas: Canvas,
+    table: pd.DataFrame,
+    terms: Sequence[str] | None,
+    height: float = 2.4,
+    **shared: bool,
+) -> list[tuple[Any, str, pd.DataFrame]]:
+    chosen = _chosen(result.model.terms, terms)
+    layout: dict[str, Any] = {"columns": 2 if len(chosen) == 4 else 3, "height": height, **shared}
+    panels = canvas.panels(len(chosen), **layout)
+    return [(axes, term, table[table["term"] == term]) for axes, term in zip(panels, chosen, strict=True)]
+
+
+def _effect(result: "QuantileResult") -> Text:
+    return Text("Effect on {outcome}", outcome=result.model.outcome)
+
+
+def _with_interval(result: "QuantileResult", name: Text) -> Text:
+    if not result.settings["bootstrap"]:
+        return name
+    return Text("{name} ({level:g}% CI)", name=name, level=100 * result.confidence)
+
+
+def _forest(axes: Any, names: Sequence[str], estimate: Any, low: Any, high: Any) -> None:
+    places = np.arange(len(names))
+    axes.hlines(places, low, high, color=COLOURS[0], linewidth=1.2)
+    axes.plot(estimate, places, "s", color=COLOURS[0], linestyle="none")
+    axes.set_yticks(places, names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+
+
+def _shade(axes: Any, x: Any, table: pd.DataFrame, label: str) -> None:
+    axes.fill_between(
+        x, table["conf_low"], table["conf_high"], color=COLOURS[0], alpha=0.2, linewidth=0, label=label
+    )
+
+
+def _legend(canvas: Canvas, panels: list[Any]) -> None:
+    """One legend above all panels; inside the first, if the figure is the user's and has no room there."""
+    entries = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if canvas.figure.get_constrained_layout() and len(canvas.figure.axes) == len(panels):
+        canvas.figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=len(entries))
+    else:
+        panels[0].legend(entries.values(), entries.keys())

@@ -1,0 +1,171 @@
+"""The choices that the full sample makes once: the status model's columns, the periods and the horizon."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.compute.columns import whiten
+from cohortkit.compute.splines import natural_basis
+from cohortkit.errors import FitError, InputError
+from cohortkit.quantile._censoring import kaplan_meier
+from cohortkit.quantile._cohort import Options, StatusModel, weighted_quantiles
+from cohortkit.quantile._refit import (
+    AUGMENTED,
+    CALIBRATION,
+    IMPUTATION,
+    Nuisance,
+    Rules,
+    Sample,
+    Weights,
+    drop_out_status,
+    weigh,
+    working_status,
+)
+
+FLOORS = (0.2, 0.5, 0.8, 0.9, 0.95)
+_MOST_PERIODS = 5
+_BLOCK = 8192
+_STATUS_KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
+_METHODS = {"calibration": CALIBRATION, "augmented": AUGMENTED}
+
+_Columns = list[Floats | Bools]
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """The sample's weights, with all that a bootstrap draw needs to work out its own."""
+
+    sample: Sample
+    rules: Rules
+    nuisance: Nuisance
+    weights: Weights
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.sample.people @ self.weights.weight / self.sample.people.sum())
+
+    @property
+    def effective_size(self) -> float:
+        mass = self.sample.people * self.weights.weight
+        return float(mass.sum() ** 2 / (mass @ self.weights.weight))
+
+
+def linear_columns(sample: Sample, covariates: Floats) -> Floats:
+    """Y, Z, X and U as main effects."""
+    return _whitened(sample, lambda rows: [sample.y[rows], *covariates[:, rows]])
+
+
+def curved_columns(sample: Sample, covariates: Floats, residual: Floats, model: StatusModel) -> Floats:
+    """The log odds of an event are log hazard_e(residual) - log hazard_C(y): a curve in each."""
+    y, count, is_cox = sample.y, sample.people, len(sample.censoring_columns) > 0
+    knots = [
+        np.unique(weighted_quantiles(values[sample.modelled], count[sample.modelled], _STATUS_KNOTS))
+        for values in (y, residual)
+    ]
+    starts = np.flatnonzero(np.diff(y, prepend=-np.inf))
+    common_times = y[starts[is_cox & (np.add.reduceat(count, starts) >= max(5, 0.05 * count.sum()))]]
+
+    def columns(rows: slice) -> _Columns:
+        listed: _Columns = [*natural_basis(y[rows], knots[0]).T, *natural_basis(residual[rows], knots[1]).T]
+        listed.extend(covariates[:, rows] if is_cox or model == "rich" else [])
+        listed.extend(covariates[:, rows] * residual[rows] if model == "rich" else [])
+        listed.extend(y[rows] == time for time in common_times)
+        return [*listed, y[rows] >= sample.end[rows]] if np.isfinite(sample.end[0]) else listed
+
+    return _whitened(sample, columns)
+
+
+def _whitened(sample: Sample, columns: Callable[[slice], _Columns]) -> Floats:
+    """Stack `columns`, a block of rows at a time to spare memory."""
+
+    def block(rows: slice) -> _Columns:
+        # Censoring differs between strata, and so therefore do the odds of an event.
+        return [*columns(rows), *(sample.stratum[rows] == code for code in range(1, sample.stratum[-1] + 1))]
+
+    n, first = len(sample.y), block(slice(_BLOCK))
+    stacked = np.empty((len(first), n))
+    for low in range(0, n, _BLOCK):
+        for column, values in zip(stacked, block(slice(low, low + _BLOCK)) if low else first, strict=True):
+            column[low : low + _BLOCK] = values
+    return whiten(stacked, sample.people * sample.modelled)[0]
+
+
+def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighting:
+    """Fit the status and censoring models, and set the horizon."""
+    y = sample.y
+    limit = options.horizon if isinstance(options.horizon, float) else np.inf
+    if limit <= y.min():
+        raise InputError(
+            f"The horizon, {limit:g}, leaves nothing to fit: the outcome runs from {y.min():g} to "
+            f"{y.max():g}. "
+            "Give it on the outcome's scale, as a log if the formula takes one."
+        )
+    rules = Rules(
+        method=_METHODS.get(options.method, IMPUTATION),
+        ridge=options.status_penalty,
+        shift=shift,
+        floor=0.0 if options.horizon is None else FLOORS[0],
+        limit=limit,
+        margin=1e-7 * float(y.std()),
+        tolerance=1e-12,
+    )
+    nuisance = Nuisance(
+        np.zeros(len(sample.status_columns) + 1),
+        np.zeros(len(sample.known_columns) + 1),
+        np.zeros((_MOST_PERIODS, len(sample.censoring_columns))),
+    )
+    probability, working, imputed = np.zeros(len(y)), np.empty(len(y)), np.empty(len(y))
+    if not working_status(sample, rules, nuisance, probability, working, imputed):
+        raise FitError(
+            "The status model does not converge: the covariates separate events from censorings. "
+            "Leave status_penalty above 0."
+        )
+    if len(sample.censoring_columns):
+        if options.censoring == "auto":
+            sample = sample._replace(
+                period=_periods(sample, drop_out_status(sample, rules, working, imputed))
+            )
+        if options.horizon is not None:
+            return _raise_floor(sample, rules, nuisance)
+    elif options.horizon == "auto":
+        rules = rules._replace(limit=_shared_horizon(sample, working))
+    return _weighted(sample, rules, nuisance)
+
+
+def _weighted(sample: Sample, rules: Rules, nuisance: Nuisance) -> Weighting:
+    weights = weigh(sample, rules, nuisance)
+    if not weights.converged:
+        raise FitError('The censoring model does not converge. Use censoring="km", with strata if need be.')
+    return Weighting(sample, rules, nuisance, weights)
+
+
+def _periods(sample: Sample, status: Floats) -> Ints:
+    """Cut time at equal shares of the censorings, so that each period has two for each coefficient."""
+    y = sample.y
+    through = np.cumsum(sample.people * (1 - status) * (y < y[-1]))
+    periods = int(np.clip(through[-1] // (2 * len(sample.censoring_columns)), 1, _MOST_PERIODS))
+    cuts = y[np.searchsorted(through, through[-1] * (np.arange(1, periods) / periods - 1e-12))]
+    return np.searchsorted(np.unique(cuts[cuts > y[0]]), y, "right")
+
+
+def _shared_horizon(sample: Sample, status: Floats) -> float:
+    """The last time that every stratum reaches with G(y-) at or above the floor."""
+    survival = np.empty(len(status))
+    kaplan_meier(sample.y, sample.people, status, sample.stratum, np.inf, survival)
+    last = np.append(np.diff(sample.stratum) > 0, True)
+    fails_next = np.append(survival[1:] < FLOORS[0] - 1e-12, True)
+    return float(sample.y[last | fails_next].min())
+
+
+def _raise_floor(sample: Sample, rules: Rules, nuisance: Nuisance) -> Weighting:
+    """With a right G the weights average 1. Where they do not, trust G only where it is nearer 1."""
+    judged = rules._replace(method=IMPUTATION) if rules.method == AUGMENTED else rules
+    # The mean of right weights strays from 1 by chance, less so as the sample grows.
+    allowed = np.clip(1.4 / np.sqrt(sample.people.sum()), 0.02, 0.1)
+    for floor in FLOORS:
+        weighting = _weighted(sample, judged._replace(floor=floor), nuisance)
+        if abs(weighting.mean_weight - 1) <= (allowed if floor == FLOORS[0] else 0.02):
+            break
+    return weighting if judged is rules else _weighted(sample, rules._replace(floor=floor), nuisance)

@@ -1,0 +1,111 @@
+"""Known truth, and what must not change the estimates."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cohortkit as ck
+from cohortkit.quantile import simulate
+
+FORMULA = "Surv(y, status) ~ z1 + z2 + vc(x, by=u)"
+
+
+def estimates(data, formula=FORMULA, **options):
+    return ck.fit_quantile(formula, data, bootstrap=0, **options).tidy()["estimate"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("follow_up", "censored"),
+    [("independent", 0.2), ("early-end", 0.1), ("by-covariate", 0.2), ("entry-date", 0), ("entry-date", 0.1)],
+)
+def test_the_defaults_are_unbiased(follow_up, censored):
+    runs = [
+        estimates(simulate(20_000, follow_up=follow_up, censored=censored, blank=0.4, seed=s), knots=3)
+        for s in range(4)
+    ]
+    np.testing.assert_allclose(np.mean(runs, axis=0)[:2], [1.5, 1], atol=0.03)
+
+
+def test_without_the_horizon_an_early_end_shrinks_the_slopes_and_says_so():
+    with pytest.warns(ck.StatisticalWarning, match="Without a horizon"):
+        assert estimates(simulate(5000, follow_up="early-end"), horizon=None, censoring="km")[0] < 1.25
+
+
+def test_several_curves_factors_and_interactions():
+    random, n = np.random.default_rng(0), 8000
+    data = pd.DataFrame(random.random((n, 3)), columns=["u", "v", "w"]).assign(
+        x=random.normal(size=n), z=random.normal(size=n), arm=random.choice(["a", "b", "c"], n)
+    )
+    event = (
+        (data["arm"] == "b") + data["z"] * (0.5 - (data["arm"] == "c"))
+        + (data["u"] ** 2 + data["v"]) * data["x"] + np.sin(3 * data["w"]) + 0.3 * random.normal(size=n)
+    )  # fmt: skip
+    end = random.exponential(6, n)
+    data = data.assign(y=np.minimum(event, end), status=(event <= end).where(random.random(n) > 0.2))
+    formula = "Surv(y, status) ~ arm * z + vc(x, by=u) + vc(x, by=v) + s(w)"
+    result = ck.fit_quantile(formula, data, bootstrap=0, knots={"u": 1, "v": [0.5], "s(w)": 2})
+    slopes = result.tidy().set_index("term")["estimate"]
+    np.testing.assert_allclose(
+        slopes[["arm[b]", "arm[c]", "z", "arm[b]:z", "arm[c]:z"]], [1, 0, 0.5, 0, -1], atol=0.04
+    )
+    at = np.array([0.2, 0.5, 0.8])
+    truth = [*(at**2 + 0.5), *(at - 0.5), *(np.sin(3 * at) - np.sin(3 * data["w"]).mean())]
+    np.testing.assert_allclose(result.curves(at)["estimate"], truth, atol=0.04)
+    assert [len(curve.basis.knots) - 2 for curve in result.model.curves] == [1, 1, 2]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("censoring", ["auto", "km"])
+def test_row_order_units_and_grouping_change_nothing(seed, censoring):
+    data = simulate(200, follow_up=["independent", "entry-date"][seed % 2], seed=seed).round({"y": 1})
+    data["count"] = np.random.default_rng(seed).integers(1, 4, len(data))
+    expanded = data.loc[data.index.repeat(data["count"])]
+    expected = estimates(expanded, censoring=censoring)
+    np.testing.assert_allclose(
+        estimates(expanded.sample(frac=1, random_state=1), censoring=censoring), expected, atol=1e-8
+    )
+    np.testing.assert_allclose(estimates(data, weights="count", censoring=censoring), expected, atol=1e-8)
+    rescaled = expanded.assign(
+        y=expanded["y"] * 365, z2=expanded["z2"] * 1e6 + 3e7, u=expanded["u"] * 50 + 20
+    )
+    np.testing.assert_allclose(
+        estimates(rescaled, censoring=censoring)[:3] * [1, 1e6, 1] / 365, expected[:3], atol=1e-7
+    )
+
+
+def test_the_knots_minimise_the_criterion():
+    data = simulate(1100)
+    data["y"] += np.sin(20 * data["u"]) * data["x"]
+    data["status"] = data["status_true"]
+
+    def criterion(knots):
+        facts = ck.fit_quantile(FORMULA, data, bootstrap=0, knots=knots).glance().iloc[0]
+        return np.log(facts["objective"]) + (knots + 11) * np.log(facts["effective_n"]) / (
+            2 * facts["effective_n"]
+        )
+
+    chosen = len(ck.fit_quantile(FORMULA, data, bootstrap=0).model.curves[0].basis.knots) - 2
+    assert chosen == min(range(4, 9), key=criterion) > 4
+
+
+def test_a_variable_with_few_values_gets_fewer_knots():
+    data = simulate(400)
+    result = ck.fit_quantile(FORMULA, data.assign(u=np.floor(5 * data["u"])), bootstrap=0)
+    assert len(result.model.curves[0].basis.knots) == 3
+
+
+def test_a_level_beyond_the_horizon_is_dropped():
+    data = simulate(500).assign(z1=lambda frame: frame["id"] % 2)
+    with pytest.warns(ck.StatisticalWarning, match="were dropped: 0.95"):
+        result = ck.fit_quantile("Surv(y, status) ~ z1", data, levels=[0.1, 0.95], horizon=0.5, bootstrap=20)
+    assert result.model.levels.tolist() == [0.1]
+    assert result.tidy()["std_error"].notna().all()
+
+
+def test_an_effect_that_lies_beyond_follow_up_gets_no_interval():
+    data = simulate(400, follow_up="early-end", censored=0, blank=0)
+    cured = data["id"] <= 40
+    data = data.assign(cured=cured * 1, y=data["y"].mask(cured, 2.0), status=data["status"].mask(cured, 0))
+    with pytest.warns(ck.StatisticalWarning, match="do not determine all of cured"):
+        table = ck.fit_quantile("Surv(y, status) ~ z1 + z2 + cured", data, bootstrap=30).tidy()
+    assert table["std_error"].isna().tolist()[:3] == [False, False, True]

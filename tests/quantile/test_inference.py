@@ -1,0 +1,117 @@
+"""The bootstrap, and the checks of the assumptions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cohortkit as ck
+from cohortkit.compute import stream
+from cohortkit.compute.resample import bootstrap_weights
+from cohortkit.quantile import simulate
+from cohortkit.quantile._checks import tipping_point
+
+FORMULA = "Surv(y, status) ~ z1 + z2 + vc(x, by=u)"
+LINEAR = "Surv(y, status) ~ z1 + z2"
+
+
+@pytest.fixture(scope="module")
+def data():
+    return simulate(400, blank=0.4)
+
+
+@pytest.fixture(scope="module")
+def result(data):
+    return ck.fit_quantile(FORMULA, data, bootstrap=200)
+
+
+@pytest.mark.parametrize(("censoring", "tolerance"), [("km", 1e-9), ("cox", 0.02)])
+def test_a_draw_is_the_fit_to_the_resampled_rows(data, censoring, tolerance):
+    """Draws stop their Newton steps early, so with a Cox model they agree only closely."""
+    data, options = data.assign(status=data["status_true"]), {"censoring": censoring, "horizon": None}
+    draws = ck.fit_quantile(LINEAR, data, bootstrap=5, seed=7, **options).subjects.fitted.draws
+    for number, draw in enumerate(draws):
+        counts = bootstrap_weights(stream(7, number), np.ones(len(data)))
+        refit = ck.fit_quantile(
+            LINEAR, data.sort_values("y").assign(count=counts), weights="count", bootstrap=0, **options
+        )
+        np.testing.assert_allclose(draw[:2], refit.model.coefficients[:2], atol=tolerance)
+
+
+def test_the_seed_decides_the_intervals_and_the_cores_do_not(data):
+    one, two, other = (
+        ck.fit_quantile(FORMULA, data, bootstrap=60, jobs=j, seed=s).tidy()
+        for j, s in ((1, 0), (2, 0), (1, 1))
+    )
+    pd.testing.assert_frame_equal(one, two, rtol=1e-9)
+    assert one["estimate"].equals(other["estimate"])
+    assert not one["std_error"].equals(other["std_error"])
+
+
+def test_standard_errors_match_the_spread_between_samples():
+    samples = [simulate(400, follow_up="early-end", blank=0.4, seed=seed) for seed in range(150)]
+    slopes = pd.concat(
+        ck.fit_quantile(FORMULA, s, bootstrap=20, jobs=1).tidy().head(2) for s in samples
+    ).groupby("term")
+    np.testing.assert_allclose(slopes["std_error"].mean(), slopes["estimate"].std(), rtol=0.15)
+
+
+def test_copies_of_a_person_add_nothing_when_clustered(data):
+    copies = pd.concat([data] * 4)
+    alone, clustered, naive = (
+        ck.fit_quantile(LINEAR, frame, bootstrap=300, cluster=cluster).tidy()["std_error"][:2]
+        for frame, cluster in ((data, None), (copies, "id"), (copies, None))
+    )
+    np.testing.assert_allclose(clustered, alone, rtol=0.2)
+    np.testing.assert_allclose(naive, alone / 2, rtol=0.25)
+
+
+def test_the_band_is_wider_than_the_intervals_and_holds_the_truth(result):
+    curve = result.curves()
+    assert ((curve["band_low"] < curve["conf_low"]) & (curve["conf_high"] < curve["band_high"])).all()
+    assert np.sin(2 * np.pi * curve["u"]).between(curve["band_low"], curve["band_high"]).all()
+    assert result.tidy()["p_constant"][2] == 1 / 201
+
+
+def test_a_constant_coefficient_is_not_called_varying(data):
+    table = ck.fit_quantile("Surv(y, status) ~ z1 + vc(z2, by=u)", data, bootstrap=200).tidy()
+    assert table["p_constant"][1] > 0.05
+    assert table["conf_low"][1] < 1 < table["conf_high"][1]
+
+
+def test_the_shared_slope_test_finds_the_term_whose_effect_spreads():
+    data = simulate(1500, censored=0, blank=0)
+    error = np.random.default_rng(0).normal(size=len(data))
+    data["y"] = data["z1"] + data["z2"] + (1 + data["z1"]) * error
+    result = ck.fit_quantile(LINEAR, data, bootstrap=150)
+    p_values = result.shared_slope_test().set_index("term")["p_value"]
+    assert p_values["z1"] < 0.01 and p_values["(all)"] < 0.01 and p_values["z2"] > 0.05
+    alone = result.single_levels().query("term == 'z1'")["estimate"]
+    np.testing.assert_allclose(alone, 1 + np.array([-0.967, -0.431, 0, 0.431, 0.967]), atol=0.3)
+
+
+def test_each_method_in_the_comparison_is_that_methods_own_fit(data, result):
+    knots = len(result.model.curves[0].basis.knots) - 2
+    for method, rows in result.compare_methods().groupby("method"):
+        own = ck.fit_quantile(FORMULA, data, method=method, knots=knots, bootstrap=200).tidy().head(3)
+        np.testing.assert_allclose(rows[["estimate", "std_error"]], own[["estimate", "std_error"]], atol=1e-8)
+
+
+def test_sensitivity_starts_from_the_main_fit(result):
+    curve = result.sensitivity()
+    assert curve["shift"].unique().tolist() == [step / 2 for step in range(-6, 7)]
+    columns = ["estimate", "conf_low", "conf_high"]
+    np.testing.assert_allclose(curve.query("shift == 0")[columns], result.tidy().head(3)[columns], atol=1e-6)
+
+
+def test_the_true_shift_removes_the_bias_of_blanks_not_at_random():
+    data = simulate(20_000, follow_up="by-covariate", censored=0.3, blank=0)
+    blank = np.random.default_rng(1).random(len(data)) < 1 / (1 + np.exp(-1 + 2 * data["status"]))
+    result = ck.fit_quantile(FORMULA, data.assign(status=data["status"].mask(blank)), bootstrap=0, knots=3)
+    ignored, corrected = result.sensitivity([0, -2])["estimate"][:2]
+    assert abs(corrected - 1.5) < 0.05 < abs(ignored - 1.5) / 2
+
+
+def test_the_tipping_point_is_the_nearest_change_on_its_side():
+    shifts, low = np.arange(-3.0, 4), np.array([-1, 1, -1, 1, 1, np.nan, 1.0])
+    assert tipping_point(shifts, low, low + 3, -1) == -1
+    assert np.isnan(tipping_point(shifts, low, low + 3, 1))
