@@ -1,0 +1,104 @@
+"""Latent profiles against mclust, scikit-learn and StepMix.
+
+Each program fits 1 to 6 classes from the same number of its own random starts, and stops when the
+log-likelihood gains under 1e-7 for each row. The accuracy is the sum of the six log-likelihoods.
+"""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+import cohortkit as ck
+from benchmarks.harness import Comparison, ours, peer, r_peer
+
+CLASSES, ROW_TOLERANCE, DRAWS = range(1, 7), 1e-7, 199
+# Rows, indicators, true classes, starts, covariances, goal.
+CASES = [
+    (500, 3, 3, 20, "zero", 25),
+    (10_000, 6, 4, 3, "zero", 25),
+    (1_000_000, 10, 6, 1, "zero", 10),
+    (10_000, 6, 4, 3, "varying", 8),
+]
+
+MCLUST = """
+model <- if (full) "VVV" else "VVI"
+from_random_rows <- function(k, tolerance) {
+  centres <- x[sample(nrow(x), k), , drop = FALSE]
+  nearest <- max.col(x %*% t(centres) - rep(rowSums(centres^2) / 2, each = nrow(x)), "first")
+  me(x, model, unmap(nearest), control = emControl(tol = tolerance))$loglik
+}
+work <- function() {
+  set.seed(0)
+  single <- mvn(if (full) "XXX" else "XXI", x)$loglik
+  tolerance <- row_tolerance * nrow(x) / abs(single)  # mclust's is relative
+  single + sum(sapply(2:6, function(k) max(replicate(starts, from_random_rows(k, tolerance)), na.rm = TRUE)))
+}
+accuracy <- function(total) sprintf("log-likelihood %.1f", total)
+"""
+MCLUST_TEST = """
+work <- function() mclustBootstrapLRT(x, "VVI", nboot = draws, maxG = 3, verbose = FALSE)
+accuracy <- function(test) paste("p", paste(sprintf("%.3f", test$p.value), collapse = " "))
+"""
+
+
+def mixture(rows: int, indicators: int, classes: int) -> np.ndarray:
+    generator = np.random.default_rng(0)
+    means, sds = generator.normal(0, 2, (classes, indicators)), generator.uniform(0.7, 1.3, (classes, indicators))
+    member = generator.integers(classes, size=rows)
+    return generator.normal(means[member], sds[member])
+
+
+def total(log_likelihood: float) -> str:
+    return f"log-likelihood {log_likelihood:.1f}"
+
+
+def search(rows: int, indicators: int, classes: int, starts: int, covariances: str, goal: float) -> Comparison:
+    x, full = mixture(rows, indicators, classes), covariances != "zero"
+    data, kind = pd.DataFrame(x).add_prefix("y"), "full" if full else "diag"
+
+    def cohortkit() -> ck.profiles.ProfilesResult:
+        options = {"covariances": covariances, "starts": starts, "tolerance": ROW_TOLERANCE * rows}
+        return ck.fit_profiles(data, list(data), variances="varying", jobs=1, **options)
+
+    def scikit_learn() -> float:
+        from sklearn.mixture import GaussianMixture
+
+        options = {"covariance_type": kind, "tol": ROW_TOLERANCE, "max_iter": 10_000, "random_state": 0}
+        fits = (GaussianMixture(k, n_init=starts if k > 1 else 1, init_params="k-means++", **options) for k in CLASSES)
+        return rows * sum(fit.fit(x).lower_bound_ for fit in fits)
+
+    def stepmix() -> float:
+        from stepmix import StepMix
+
+        options = {"abs_tol": ROW_TOLERANCE, "max_iter": 10_000, "random_state": 0, "progress_bar": 0}
+        fits = (StepMix(k, measurement=f"gaussian_{kind}", n_init=starts if k > 1 else 1, **options) for k in CLASSES)
+        return rows * sum(fit.fit(x).lower_bound_ for fit in fits)
+
+    peers = [
+        r_peer("mclust", "mclust", MCLUST, x=x, full=full, starts=starts, row_tolerance=ROW_TOLERANCE),
+        peer("scikit-learn", "sklearn", scikit_learn, total),
+        peer("StepMix", "stepmix", stepmix, total),
+    ]
+    timing = ours(cohortkit, lambda result: total(result.glance(tests=False)["log_likelihood"].sum(skipna=False)))
+    return Comparison(f"{covariances} covariances, {rows:,} x {indicators}, {starts} starts", timing, peers, goal)
+
+
+def bootstrap_test(rows: int) -> Comparison:
+    x = mixture(rows, 3, 3)
+    data = pd.DataFrame(x).add_prefix("y")
+    timing = ours(
+        lambda: ck.fit_profiles(data, list(data), classes=range(1, 5), variances="varying", bootstrap=DRAWS, jobs=1),
+        lambda result: "p " + " ".join(f"{p:.3f}" for p in result.glance(tests=False)["bootstrap_p"][1:]),
+    )
+    peers = [r_peer("mclustBootstrapLRT", "mclust", MCLUST_TEST, x=x, draws=DRAWS)]
+    return Comparison(f"bootstrap tests of 2 to 4 classes, {rows:,} x 3, {DRAWS} draws", timing, peers, 2)
+
+
+def comparisons() -> Iterator[Comparison]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for case in CASES:
+            yield search(*case)
+        yield bootstrap_test(500)

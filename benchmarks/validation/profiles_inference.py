@@ -1,0 +1,78 @@
+"""The size of the bootstrap test, and the coverage of intervals, on simulated data.
+
+python benchmarks/validation/profiles_inference.py size [RUNS]
+python benchmarks/validation/profiles_inference.py coverage [RUNS]
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import cohortkit as ck
+from cohortkit.profiles import _simulate as truth
+
+ROWS, DRAWS = 300, 59  # with 59 draws, p <= 0.05 has an exact size of 5%
+NULLS = [("equal", 1), ("varying", 1), ("equal", 2), ("varying", 2), ("categorical", 2)]
+
+
+def size(runs: int) -> None:
+    for kind, classes in NULLS:
+        tests = []
+        for run in range(runs):
+            generator = np.random.default_rng([run, classes])
+            member = generator.integers(classes, size=(ROWS, 1))
+            if kind == "categorical":
+                data = pd.DataFrame(generator.binomial(1, 0.25 + 0.5 * member, (ROWS, 6))).add_prefix("u")
+                options = {"categorical": list(data)}
+            else:
+                data = pd.DataFrame(generator.normal(2.0 * member, 1, (ROWS, 3))).add_prefix("y")
+                options = {"indicators": list(data), "variances": kind}
+            result = ck.fit_profiles(data, classes=classes + 1, bootstrap=DRAWS, seed=run, jobs=1, **options)
+            tests.append(result.glance(tests=False).iloc[0])
+        table = pd.DataFrame(tests)
+        rejected, failed = (table["bootstrap_p"] <= 0.05).mean(), table["bootstrap_failed"].mean() / DRAWS
+        print(
+            f"{kind}, {classes} true: rejected {rejected:.1%} of {runs}; failed draws {failed:.2%}",
+            flush=True,
+        )
+
+
+def coverage(runs: int) -> None:
+    hits = []
+    for run in range(runs):
+        data = ck.profiles.simulate(1000, seed=run)
+        result = ck.fit_profiles(data, truth.INDICATORS, classes=3, variances="equal", starts=20, jobs=1)
+        table = result.tidy()
+        means = table[table["parameter"] == "mean"]
+        # Profiles are numbered by size, which chance can reorder.
+        gaps = means["estimate"].to_numpy().reshape(3, 1, -1) - truth.MEANS
+        true = np.square(gaps).sum(axis=2).argmin(axis=1)
+        slopes = truth.AGE_SLOPES[true[1:]] - truth.AGE_SLOPES[true[0]]
+        checks = {
+            "means": (means, truth.MEANS[true].ravel()),
+            "variances": (table[table["parameter"] == "variance"], truth.SD**2),
+        }
+        for method in ("three-step", "bch", "one-step"):
+            checks[f"covariate, {method}"] = (
+                result.covariate_effects(["age"], method=method).query("term == 'age'"),
+                slopes,
+            )
+        for method in ("bch", "three-step"):
+            checks[f"outcome, {method}"] = (
+                result.outcome_means(["score"], method=method),
+                truth.SCORES[true],
+            )
+        hits.append(
+            {
+                name: ((rows["conf_low"] <= value) & (value <= rows["conf_high"])).mean()
+                for name, (rows, value) in checks.items()
+            }
+        )
+    print(pd.DataFrame(hits).mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", ck.StatisticalWarning)
+    {"size": size, "coverage": coverage}[sys.argv[1]](int([*sys.argv, 1000][2]))

@@ -1,0 +1,329 @@
+"""The entry point: checks the options, fits every model, and chooses one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cohortkit import tables
+from cohortkit.compute import Scheduler, Seed, root_seed, workers
+from cohortkit.errors import FitError, InputError, check_choice, check_count, check_share
+from cohortkit.profiles._auxiliary import COVARIATE_METHODS, OUTCOME_METHODS, read_covariates, read_outcome
+from cohortkit.profiles._bootstrap import bootstrap_test
+from cohortkit.profiles._cautions import inadmissible_notes
+from cohortkit.profiles._evidence import Evidence
+from cohortkit.profiles._input import MAX_CLASSES, Subjects, check_classes, log_jacobian, read_subjects
+from cohortkit.profiles._layout import Indicators
+from cohortkit.profiles._model import Estimate, Fit, Measurement, ProfilesModel, lowest_bic
+from cohortkit.profiles._result import ProfilesResult, choose
+from cohortkit.profiles._search import Recipe
+from cohortkit.profiles._sequence import Solution, fit_mixtures
+from cohortkit.profiles._structure import COVARIANCES, VARIANCES, Structure
+from cohortkit.results import Record
+from cohortkit.results.classification import Classification
+from cohortkit.tables import Data, quoted
+from cohortkit.tables.limits import check_limit
+from cohortkit.text import Text
+
+MAX_INDICATORS = 500
+MAX_PARAMETERS = 3_000
+MAX_STARTS = 20_000
+MAX_DRAWS = 100_000
+MAX_BOOTSTRAP_ROWS = 1_000_000
+MAX_START_CELLS = 20_000_000
+
+Columns = str | Sequence[str]
+
+
+def fit_profiles(
+    data: Data,
+    indicators: Columns = (),
+    *,
+    classes: int | Iterable[int] = range(1, 7),
+    variances: Columns = VARIANCES,
+    covariances: Columns = "zero",
+    starts: int = 200,
+    bootstrap: int = 0,
+    categorical: Columns | None = None,
+    covariates: Columns | None = None,
+    outcomes: Columns | None = None,
+    weights: str | None = None,
+    sampling_weights: str | None = None,
+    cluster: str | None = None,
+    covariate_method: str = "three-step",
+    outcome_method: str = "bch",
+    reference: int | None = None,
+    truth: str | None = None,
+    errors: str = "robust",
+    vlmr: str = "mplus",
+    bound_variances: bool = False,
+    tolerance: float = 1e-7,
+    confidence: float = 0.95,
+    seed: Seed = 0,
+    jobs: int | None = None,
+    scheduler: Scheduler = None,
+) -> ProfilesResult:
+    """Fit latent profile or latent class models, and choose the one with the lowest BIC.
+
+    Parameters
+    ----------
+    data
+        A pandas or polars frame, or the path of a data file.
+    indicators
+        The columns that form the profiles. A row needs only one of them: missing cells are handled
+        by full-information maximum likelihood.
+    classes
+        The numbers of classes to compare.
+    variances, covariances
+        ``"equal"`` or ``"varying"`` across classes; covariances may also be ``"zero"``. Every
+        combination of the values given is fitted.
+    starts
+        Random starts for each model. A tenth of them, and at least 20, are run to convergence.
+    bootstrap
+        Draws for the bootstrap test of each number of classes against one fewer; 199 is usual.
+    categorical
+        Indicators whose values are categories. They need not be repeated in `indicators`.
+    covariates
+        Columns or terms, such as ``"C(site)"``, that predict the profile.
+    outcomes
+        Columns to compare between profiles. Words and ``"C(name)"`` give shares; numbers give means.
+    weights, sampling_weights, cluster
+        Columns of whole-number frequencies, of survey weights, and of groups of dependent rows.
+    covariate_method
+        ``"three-step"`` (maximum likelihood), ``"bch"`` or ``"one-step"``.
+    outcome_method
+        ``"bch"``, or ``"three-step"``, under which a numeric outcome can move the classes.
+    reference
+        The number of the profile that odds ratios compare with; by default the largest, 1.
+    truth
+        A column of known classes, against which the report measures misclassification.
+    errors
+        ``"robust"`` for the sandwich, as in Mplus's MLR; ``"information"`` for the inverse information.
+    vlmr
+        ``"mplus"``, or ``"vuong"`` for the form that Latent GOLD uses.
+    bound_variances
+        Keep variances at or above h²/12, where h is the scale's step, instead of discarding
+        solutions that collapse. Only with zero covariances.
+    tolerance
+        A run has converged when its log-likelihood changes by less than this in one cycle.
+    confidence
+        The level of all intervals.
+    seed, jobs, scheduler
+        The random seed; the number of cores; a Dask address. Only the seed affects the result.
+
+    Returns
+    -------
+    ProfilesResult
+        It holds every model; `ProfilesResult.select` picks another without a refit.
+    """
+    frame = tables.as_frame(data)
+    items = _columns(frame, "categorical", categorical)
+    settings: dict[str, Any] = {
+        "indicators": list(dict.fromkeys(_columns(frame, "indicators", indicators) + items)),
+        "categorical": items,
+        "classes": _class_counts(classes),
+        "variances": _choices("variances", variances, VARIANCES),
+        "covariances": _choices("covariances", covariances, COVARIANCES),
+        "starts": starts,
+        "bootstrap": bootstrap,
+        "covariates": _listed(covariates),
+        "outcomes": _listed(outcomes),
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "cluster": cluster,
+        "covariate_method": covariate_method,
+        "outcome_method": outcome_method,
+        "reference": reference,
+        "truth": truth,
+        "errors": errors,
+        "vlmr": vlmr,
+        "bound_variances": bool(bound_variances),
+        "tolerance": tolerance,
+        "confidence": confidence,
+        "seed": root_seed(seed),
+    }
+    _check_options(settings)
+    with workers(jobs, scheduler):
+        subjects, measurement = read_subjects(frame, settings)
+        structures = [Structure(v, c) for c in settings["covariances"] for v in settings["variances"]]
+        structures = structures if measurement.continuous else [Structure("equal", "zero")]
+        _check_problem(subjects, measurement, structures, settings)
+        fits, evidence = _fit_all(subjects, measurement, structures, settings)
+        n = float(subjects.data.weights.sum())
+        chosen = lowest_bic(fits, n, list(range(len(fits))))
+        model = ProfilesModel(
+            measurement, n, fits, chosen or 0, Classification((), np.empty(0), np.empty((0, 0)))
+        )
+        notes = inadmissible_notes(model)
+        if chosen is None:
+            raise FitError(" ".join(map(str, notes)))
+        record = Record(
+            settings, subjects.counts, (*tables.reading_notes(frame), *_missing_note(subjects), *notes)
+        )
+        return choose(model, record, evidence, chosen, None)
+
+
+def _fit_all(
+    subjects: Subjects, measurement: Measurement, structures: list[Structure], settings: Mapping[str, Any]
+) -> tuple[tuple[Fit, ...], Evidence]:
+    data, asked, seed = subjects.data, settings["classes"], settings["seed"]
+    # The tests of K classes need K - 1, asked for or not.
+    needed = sorted({*asked, *(count - 1 for count in asked)} - {0})
+    recipe = Recipe(
+        settings["starts"], finished=max(20, settings["starts"] // 10), tolerance=settings["tolerance"]
+    )
+    found = fit_mixtures(data, structures, needed, recipe, seed, measurement.bounds)
+    solutions = {(solution.structure, solution.classes): solution for solution in found}
+    jacobian, fits = log_jacobian(measurement, data), []
+    for solution in found:
+        if solution.classes not in asked:
+            continue
+        fit, smaller = (
+            as_fit(solution, data, jacobian),
+            solutions.get((solution.structure, solution.classes - 1)),
+        )
+        if (
+            settings["bootstrap"]
+            and solution.separation
+            and smaller
+            and smaller.mixture
+            and smaller.separation
+        ):
+            gain = 2 * (solution.separation.log_likelihood - smaller.separation.log_likelihood)
+            test = bootstrap_test(
+                data, fit.structure, smaller.mixture, gain, settings["bootstrap"], seed, measurement.bounds
+            )
+            fit = replace(fit, bootstrap=test)
+        fits.append(fit)
+    optima = {key: (each.mixture, *each.rivals) for key, each in solutions.items() if each.mixture}
+    return tuple(fits), Evidence(subjects, optima)
+
+
+def as_fit(solution: Solution, data: Indicators, jacobian: float) -> Fit:
+    structure, found, estimate = solution.structure, solution.separation, None
+    if solution.mixture and found:
+        estimate = Estimate(
+            solution.mixture, found.log_likelihood + jacobian, found.entropy_sum, found.table, found.assigned
+        )
+    parameters = structure.count_parameters(solution.classes, data.continuous, data.levels)
+    return Fit(structure, solution.classes, parameters, solution.tally, estimate)
+
+
+def _missing_note(subjects: Subjects) -> list[Text]:
+    data = subjects.data
+    cells = data.observed.size - np.count_nonzero(data.observed) + np.count_nonzero(data.codes < 0)
+    note = Text(
+        "{cells:|indicator cell is|indicator cells are} blank; such rows count through their other cells.",
+        cells=int(cells),
+    )
+    return [note] if cells else []
+
+
+def _listed(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def _columns(frame: pd.DataFrame, option: str, names: Columns | None) -> list[str]:
+    found = [tables.find_column(frame, str(name)) for name in _listed(names)]
+    check_limit(f"The list of {option}", len(found), "columns", MAX_INDICATORS)
+    if repeated := [name for name in found if found.count(name) > 1]:
+        raise InputError(f"{quoted(repeated[0])} is listed twice in {option}.")
+    return found
+
+
+def _class_counts(classes: int | Iterable[int]) -> list[int]:
+    counts = set()
+    for count in classes if isinstance(classes, Iterable) else [classes]:
+        check_count("classes", count, 1, MAX_CLASSES)
+        counts.add(int(count))
+    if not counts:
+        raise InputError("classes is empty. Give a number, or a list such as [1, 2, 3].")
+    return sorted(counts)
+
+
+def _choices(option: str, given: Columns, known: tuple[str, ...]) -> list[str]:
+    values = _listed(given)
+    for value in values or [given]:
+        check_choice(option, value, known)
+    return [value for value in known if value in values]
+
+
+def _check_options(settings: Mapping[str, Any]) -> None:
+    if not settings["indicators"]:
+        raise InputError("Name at least one indicator column.")
+    check_count("starts", settings["starts"], 1, MAX_STARTS)
+    check_count("bootstrap", settings["bootstrap"], 0, MAX_DRAWS)
+    if settings["reference"] is not None:
+        check_count("reference", settings["reference"], 1, settings["classes"][-1])
+    check_share("confidence", settings["confidence"])
+    check_choice("covariate_method", settings["covariate_method"], COVARIATE_METHODS)
+    check_choice("outcome_method", settings["outcome_method"], OUTCOME_METHODS)
+    check_choice("errors", settings["errors"], ("robust", "information"))
+    check_choice("vlmr", settings["vlmr"], ("mplus", "vuong"))
+    if not isinstance(settings["tolerance"], Real) or not 0 < float(settings["tolerance"]) < np.inf:
+        raise InputError(f"tolerance must be a positive number, such as 1e-7, not {settings['tolerance']!r}.")
+    if settings["weights"] and settings["sampling_weights"]:
+        raise InputError("Give weights or sampling_weights, not both.")
+    for design in ("sampling_weights", "cluster"):
+        if settings[design] and settings["bootstrap"]:
+            raise InputError(
+                f"The bootstrap test draws independent, equal rows, so it cannot go with {design}. Use VLMR."
+            )
+        if settings[design] and settings["errors"] != "robust":
+            raise InputError(f"With {design}, only robust errors are valid.")
+    if settings["bound_variances"] and settings["covariances"] != ["zero"]:
+        raise InputError("bound_variances needs zero covariances.")
+    if settings["bound_variances"] and settings["covariates"] and settings["covariate_method"] == "one-step":
+        raise InputError("The one-step model cannot bound the variances. Use the three-step method.")
+
+
+def _check_problem(
+    subjects: Subjects, measurement: Measurement, structures: list[Structure], settings: Mapping[str, Any]
+) -> None:
+    """Refuse now whatever would otherwise fail after the search."""
+    frame, most, side = subjects.frame, settings["classes"][-1], len(measurement.continuous)
+    check_classes(measurement, subjects.data, most)
+    for structure in structures:
+        parameters = structure.count_parameters(most, side, measurement.level_counts)
+        check_limit(
+            "The largest model", parameters, "parameters", MAX_PARAMETERS, "Use fewer classes or indicators."
+        )
+        cells = (
+            settings["starts"]
+            * most
+            * (1 + side + len(structure.entries(side)) + sum(measurement.level_counts))
+        )
+        check_limit("The search", cells, "starting values", MAX_START_CELLS, "Use fewer starts.")
+    if settings["bootstrap"]:
+        check_limit(
+            "The bootstrap test",
+            round(subjects.data.weights.sum()),
+            "subjects",
+            MAX_BOOTSTRAP_ROWS,
+            "Use BIC.",
+        )
+    if settings["covariates"]:
+        _refuse_indicators(
+            "covariate", tables.covariates_of(frame, settings["covariates"]).blanks, measurement
+        )
+        read_covariates(frame, settings["covariates"], subjects.used)
+    _refuse_indicators(
+        "outcome",
+        [read_outcome(frame, name, subjects.used).name for name in settings["outcomes"]],
+        measurement,
+    )
+    if settings["truth"] is not None:
+        tables.categories(frame, settings["truth"])
+
+
+def _refuse_indicators(role: str, names: Iterable[str], measurement: Measurement) -> None:
+    for name in names:
+        if name in measurement.names:
+            raise InputError(
+                f"{quoted(name)} is an indicator, so it differs between profiles by design and is no {role}."
+            )

@@ -1,0 +1,195 @@
+"""Sandwich standard errors and the Vuong-Lo-Mendell-Rubin test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cohortkit.compute import Floats, Ints
+from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiate
+from cohortkit.profiles._layout import Indicators
+from cohortkit.profiles._structure import Mixture
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How rows came into the data, which decides the middle of every sandwich."""
+
+    weights: Floats
+    unequal: bool = False  # sampling weights, not frequencies
+    clusters: Ints | None = None
+
+    def take(self, rows: Ints) -> "Sampling":
+        return Sampling(
+            self.weights[rows], self.unequal, None if self.clusters is None else self.clusters[rows]
+        )
+
+    def outer(self, scores: Floats) -> Floats:
+        """The estimated variance of the weighted sum of `scores`, which has a subject in each column."""
+        if self.clusters is None:
+            units = scores * (self.weights if self.unequal else np.sqrt(self.weights))
+        else:
+            units = np.array([np.bincount(self.clusters, row * self.weights) for row in scores])
+        return np.asarray(units @ units.T)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """For a list of models: each one's information, and the variance of all their scores together."""
+
+    log_likelihoods: Floats
+    information: list[Floats]
+    gradient: Floats
+    outer: Floats
+
+
+def accumulate(
+    points: Sequence[Point],
+    data: Indicators,
+    sampling: Sampling,
+    design: Floats | None = None,
+    offsets: Floats | None = None,
+) -> Sums:
+    """Differentiate a few thousand rows at a time, so that memory does not grow with the data."""
+    clusters, width = sampling.clusters, sum(point.free for point in points)
+    order = np.arange(data.rows) if clusters is None else np.argsort(clusters, kind="stable")
+    sums = Sums(
+        np.zeros(len(points)),
+        [np.zeros((p.free,) * 2) for p in points],
+        np.zeros(width),
+        np.zeros((width,) * 2),
+    )
+    open_cluster, carried = -1, np.zeros(width)
+    size = min(point.chunk_rows() for point in points)
+    for start in range(0, data.rows, size):
+        rows = order[start : start + size]
+        extras = [None if extra is None else extra[rows] for extra in (design, offsets)]
+        part = data.take(rows)
+        found = [differentiate(point, part, *extras) for point in points]
+        for index, derivatives in enumerate(found):
+            sums.log_likelihoods[index] += derivatives.log_likelihood
+            sums.information[index] += derivatives.information
+        scores = np.vstack([derivatives.scores for derivatives in found])
+        sums.gradient[:] += scores @ part.weights
+        if clusters is None:
+            sums.outer[:] += sampling.take(rows).outer(scores)
+            continue
+        # The last cluster of a chunk may go on in the next.
+        firsts = np.flatnonzero(np.diff(clusters[rows], prepend=-1))
+        units = np.column_stack([carried, np.add.reduceat(scores * part.weights, firsts, axis=1)])
+        if clusters[rows[0]] == open_cluster:
+            units[:, 1] += carried
+            units = units[:, 1:]
+        sums.outer[:] += units[:, :-1] @ units[:, :-1].T
+        open_cluster, carried = clusters[rows[-1]], units[:, -1]
+    sums.outer[:] += np.outer(carried, carried)
+    return sums
+
+
+def invert(information: Floats) -> Floats | None:
+    """The inverse, or None unless the matrix is clearly positive definite."""
+    diagonal = np.diag(information)
+    if not (np.isfinite(information).all() and np.all(diagonal > 0)):
+        return None
+    scale = np.outer(diagonal, diagonal) ** -0.5
+    values, vectors = np.linalg.eigh(information * scale)
+    return None if np.any(values < 1e-7) else (vectors / values) @ vectors.T * scale
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Standard errors in the shape of the mixture; NaN for a parameter held at a bound."""
+
+    errors: Mixture
+    cumulative_errors: Floats  # of the chance of each category or an earlier one
+    proportion_covariance: Floats
+    scaling_factor: float
+
+
+def uncertainty(point: Point, information: Floats, outer: Floats, robust: bool) -> Uncertainty | None:
+    """None if the model is not identified at this solution."""
+    inverse = invert(information)
+    if inverse is None:
+        return None
+    covariance = inverse @ outer @ inverse if robust else inverse
+    mixture, third = point.mixture(), point.splits[2]
+    errors = np.sqrt(np.append(np.maximum(np.diag(covariance), 0.0), np.nan))[point.slots]
+    _, means, spreads, items = np.split(errors, point.splits, axis=1)
+    cumulative = np.empty_like(items)
+    for k in range(mixture.classes):
+        for start, stop in zip(point.item_starts[:-1], point.item_starts[1:], strict=True):
+            cells = (k, slice(third + start, third + stop))
+            shares, free = mixture.probabilities[k, start:stop], point.slots[cells] != FIXED
+            spread = _through_softmax(shares, point.spread_out(covariance, cells))
+            estimated = free | ((np.arange(len(shares)) == shares.argmax()) & free.any())
+            items[k, start:stop] = np.where(estimated, np.sqrt(np.abs(np.diag(spread))), np.nan)
+            inside = np.abs(np.cumsum(shares) - 0.5) < 0.5 - AT_BOUND
+            summed = np.diag(spread.cumsum(axis=0).cumsum(axis=1))
+            cumulative[k, start:stop] = np.where(inside, np.sqrt(np.abs(summed)), np.nan)
+    proportions = _through_softmax(mixture.proportions, point.spread_out(covariance, (slice(None), 0)))
+    scaling = float(np.sum(inverse * outer) / max(point.free, 1))
+    return Uncertainty(
+        Mixture(np.sqrt(np.abs(np.diag(proportions))), means, spreads, items),
+        cumulative,
+        proportions,
+        scaling,
+    )
+
+
+def _through_softmax(shares: Floats, logit_covariance: Floats) -> Floats:
+    jacobian = np.diag(shares) - np.outer(shares, shares)
+    return np.asarray(jacobian @ logit_covariance @ jacobian)
+
+
+@dataclass(frozen=True)
+class Vlmr:
+    """The test of K classes against K - 1, with the mean and SD of its reference law."""
+
+    statistic: float
+    mean: float
+    sd: float
+    p_value: float
+    adjusted_statistic: float
+    adjusted_p_value: float
+
+
+def vlmr_test(sums: Sums, extra_parameters: int, n: float, sandwich: bool) -> Vlmr | None:
+    """`sums` is for the larger model and then the smaller. Mplus uses the sandwich; Vuong did not."""
+    statistic, split = 2 * float(sums.log_likelihoods[0] - sums.log_likelihoods[1]), len(sums.information[0])
+    blocks = np.zeros_like(sums.outer)
+    for information, part, sign in zip(
+        sums.information, (slice(split), slice(split, None)), (1, -1), strict=True
+    ):
+        inverse = invert(information)
+        if inverse is None or statistic < 0:
+            return None
+        blocks[part, part] = sign * (inverse @ sums.outer[part, part] @ inverse if sandwich else inverse)
+    weights = np.linalg.eigvals(blocks @ sums.outer).real
+    adjusted = statistic / (1 + 1 / (extra_parameters * np.log(n)))
+    mean, sd = float(weights.sum()), float(np.sqrt(2 * weights @ weights))
+    return Vlmr(
+        statistic,
+        mean,
+        sd,
+        chi_square_sum_tail(weights, statistic),
+        adjusted,
+        chi_square_sum_tail(weights, adjusted),
+    )
+
+
+def chi_square_sum_tail(weights: Floats, threshold: float) -> float:
+    """P(sum of weights times independent one-degree chi-squares > threshold), for a threshold >= 0.
+
+    This inverts the moment generating function, as Imhof's integral does, but along a ray that leans
+    to the right from the saddle point. There the integrand decays instead of oscillating.
+    """
+    if weights.max(initial=0.0) <= 0:
+        return 0.0
+
+    def log_integrand(s: np.ndarray) -> np.ndarray:  # type: ignore[type-arg]
+        return np.asarray(-0.5 * np.log(1 - 2 * np.outer(s, weights)).sum(axis=1) - s * threshold - np.log(s))
+
+    crossings = 1 / (2 * weights.max() * (1 + np.exp(np.linspace(-12, 20, 321))))
+    saddle, step = crossings[np.argmin(log_integrand(crossings))], 0.08
+    ray = saddle * np.exp(np.arange(-35, 40, step) + 1.25j)
+    return float(np.clip(step / np.pi * np.sum(np.exp(log_integrand(saddle + ray)) * ray).imag, 0.0, 1.0))

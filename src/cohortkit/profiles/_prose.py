@@ -1,0 +1,273 @@
+"""The report's sentences, written from the fit and from the settings that were used."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from cohortkit.profiles._cautions import describe
+from cohortkit.profiles._model import ProfilesModel, criteria, lowest_bic
+from cohortkit.profiles._plots import profile_name
+from cohortkit.profiles._sequence import SEARCH_ROWS
+from cohortkit.text import Text
+
+if TYPE_CHECKING:
+    from cohortkit.profiles._result import ProfilesResult
+
+METHODS = {
+    "three-step": Text("three-step maximum likelihood"),
+    "bch": Text("the BCH method"),
+    "one-step": Text("a one-step model"),
+}
+_MOST_TRAITS = 4
+_DISTINCTIVE_SDS = 0.4
+
+
+def choice(model: ProfilesModel) -> Text:
+    best = model.fits[lowest_bic(model.fits, model.n, list(range(len(model.fits)))) or 0]
+    described = Text(
+        "{classes:|profile|profiles} with {structure}",
+        classes=model.fit.classes,
+        structure=describe(model.fit.structure, model.measurement),
+    )
+    bic = criteria(model.fit, model.n)["bic"]
+    if len(model.fits) == 1:
+        return Text("One model was fitted: {model} (BIC {bic:.1f}).", model=described, bic=bic)
+    if best is model.fit:
+        return Text(
+            "Of {count} models, BIC favours {model} (BIC {bic:.1f}).",
+            count=len(model.fits),
+            model=described,
+            bic=bic,
+        )
+    return Text(
+        "The selected model has {model} (BIC {bic:.1f}); the lowest BIC of any model is {lowest:.1f}.",
+        model=described,
+        bic=bic,
+        lowest=criteria(best, model.n)["bic"],
+    )
+
+
+def search(model: ProfilesModel) -> Text:
+    tally = model.fit.tally
+    return Text(
+        "Of {admissible:,} admissible runs, {best:,} came within 0.001 of the best log-likelihood; "
+        "{collapsed:,} others collapsed and {small:,} left a class too small.",
+        admissible=len(tally.gaps),
+        best=tally.replications,
+        collapsed=tally.collapsed,
+        small=tally.too_small,
+    )
+
+
+def findings(result: ProfilesResult, clustering: pd.DataFrame | None) -> list[Text]:
+    model, sentences = result.model, [choice(result.model)]
+    if model.fit.classes == 1:
+        return [*sentences, Text("This model treats everybody as one group.")]
+    if model.fit.classes == max(result.settings["classes"]) and len(result.settings["classes"]) > 1:
+        sentences.append(Text("That is the largest number tried, so more profiles may fit better still."))
+    sentences += [_portrait(model, k) for k in range(model.fit.classes)]
+    sentences.append(
+        Text(
+            "An estimated {share:.0%} of subjects are assigned to their true profile (entropy {entropy:.2f}).",
+            share=np.trace(model.estimate.table) / model.n,
+            entropy=model.estimate.entropy,
+        )
+    )
+    if (test := model.fit.bootstrap) and np.isfinite(test.p_value):
+        sentences.append(Text("Against one profile fewer, the bootstrap test gives p {p:p}.", p=test.p_value))
+    if model.covariates and np.isfinite(model.covariates.logit.covariance).all():
+        effects = result.covariate_effects()
+        clear = effects[
+            (effects["term"] != "(Intercept)") & (effects["p_value"] < 1 - result.settings["confidence"])
+        ]
+        sentences.append(
+            Text(
+                "The odds of at least one profile are associated with {terms}.",
+                terms=list(clear["term"].unique()),
+            )
+            if len(clear)
+            else Text("No covariate is clearly associated with the profiles.")
+        )
+    if model.outcomes:
+        overall = result.outcome_tests().query("first.isna() and p_value.notna()", engine="python")
+        sentences += [
+            Text("The test that {name} is the same in all profiles gives p {p:p}.", name=name, p=p)
+            for name, p in zip(overall["outcome"], overall["p_value"], strict=True)
+        ]
+    if clustering is not None:
+        average, ward, means = clustering["agreement"].iloc[1:]
+        sentences.append(
+            Text(
+                "Average linkage puts {average:.0%} of subjects in the same group as the profiles do, "
+                "Ward's method {ward:.0%} and k-means {means:.0%}.",
+                average=average,
+                ward=ward,
+                means=means,
+            )
+        )
+    return sentences
+
+
+def _portrait(model: ProfilesModel, k: int) -> Text:
+    """What sets a profile furthest from the whole sample."""
+    mixture, measurement = model.estimate.mixture, model.measurement
+    traits = [
+        (abs(z), Text("high {name}", name=name) if z > 0 else Text("low {name}", name=name))
+        for name, z in zip(measurement.continuous, mixture.means[k], strict=True)
+    ]
+    overall = mixture.proportions @ mixture.probabilities
+    excess = (mixture.probabilities[k] - overall) / np.sqrt(overall * (1 - overall))
+    for (name, level), z, share in zip(measurement.categories, excess, mixture.probabilities[k], strict=True):
+        traits.append((z, Text("{name} = {level} in {share:.0%}", name=name, level=level, share=share)))
+    marked = [trait for size, trait in sorted(traits, key=lambda pair: -pair[0]) if size > _DISTINCTIVE_SDS]
+    name, share = profile_name(model.labels[k]), mixture.proportions[k]
+    if not marked:
+        return Text(
+            "{name} ({share:.0%} of subjects) is near the average on every indicator.", name=name, share=share
+        )
+    return Text(
+        "{name} ({share:.0%} of subjects) has {traits}.", name=name, share=share, traits=marked[:_MOST_TRAITS]
+    )
+
+
+def assumptions(result: ProfilesResult) -> list[Text]:
+    model, sentences = result.model, []
+    if model.measurement.continuous:
+        sentences.append(
+            Text(
+                "Continuous indicators are normal within each profile. Skew or tied values can appear as extra profiles."
+            )
+        )
+    if not model.fit.structure.full:
+        sentences.append(Text("Within a profile, the indicators are independent."))
+    elif model.measurement.categorical:
+        sentences.append(Text("Within a profile, each categorical indicator is independent of all others."))
+    sentences.append(
+        Text("Whether a cell is blank does not depend on its own value, given the row's other indicators.")
+    )
+    sentences.append(
+        Text("Clusters are independent of each other.")
+        if result.settings["cluster"]
+        else Text("Subjects are independent of each other.")
+    )
+    sentences.append(Text("Intervals take the selected model as given; they do not allow for its selection."))
+    if model.outcomes or (model.covariates and model.covariates.method != "one-step"):
+        sentences.append(
+            Text(
+                "Covariates and outcomes relate to the indicators only through the profile. Their standard errors "
+                "ignore the uncertainty in the profiles themselves, and so are somewhat too small."
+            )
+        )
+    return sentences
+
+
+def methods(result: ProfilesResult, compared: bool) -> list[Text]:
+    model, settings = result.model, result.settings
+    sentences = [
+        Text(
+            "Finite mixture models with {classes} classes ({structures}) were fitted to {names} in {n:,.0f} subjects "
+            "by full-information maximum likelihood, using an accelerated EM algorithm from {starts:,} random starts each.",
+            classes=settings["classes"],
+            structures=[
+                Text("model {number}: {structure}", number=s.number, structure=describe(s, model.measurement))
+                for s in dict.fromkeys(fit.structure for fit in model.fits)
+            ],
+            names=list(model.measurement.names),
+            n=model.n,
+            starts=settings["starts"],
+        )
+    ]
+    if model.measurement.continuous and result.rows.used > 2 * SEARCH_ROWS:
+        sentences.append(
+            Text(
+                "The starts were run on a sample of about {rows:,} rows, and the best were finished on all rows.",
+                rows=SEARCH_ROWS,
+            )
+        )
+    if settings["bound_variances"]:
+        sentences.append(Text("Variances were bounded below by a twelfth of the squared step of each scale."))
+    elif model.measurement.continuous:
+        sentences.append(
+            Text(
+                "Solutions with a vanishing variance were discarded, as were those with a class of under five subjects where variances or covariances varied."
+            )
+        )
+    if settings["weights"]:
+        sentences.append(Text("Rows were weighted by the frequencies in {name}.", name=settings["weights"]))
+    if settings["sampling_weights"]:
+        sentences.append(
+            Text(
+                "The sampling weights {name} were rescaled to sum to the number of rows.",
+                name=settings["sampling_weights"],
+            )
+        )
+    sentences.append(choice(model))
+    if settings["cluster"]:
+        sentences.append(
+            Text(
+                "Standard errors are sandwich estimates that allow for clustering by {name}.",
+                name=settings["cluster"],
+            )
+        )
+    elif settings["errors"] == "robust":
+        sentences.append(Text("Standard errors are sandwich estimates."))
+    else:
+        sentences.append(Text("Standard errors come from the observed information."))
+    sentences.append(
+        Text(
+            "Each number of classes was tested against one fewer by the Vuong–Lo–Mendell–Rubin (VLMR) test and its adjusted form (LMR), computed as in {source}.",
+            source="Mplus" if settings["vlmr"] == "mplus" else "Vuong (1989)",
+        )
+    )
+    if settings["bootstrap"]:
+        sentences.append(
+            Text(
+                "A parametric bootstrap test used {draws:,} draws, each searched from many starts.",
+                draws=settings["bootstrap"],
+            )
+        )
+    if model.covariates:
+        sentences.append(
+            Text(
+                "Covariates entered a multinomial logistic regression of profile by {method}.",
+                method=METHODS[model.covariates.method],
+            )
+        )
+    for method in dict.fromkeys(outcome.method for outcome in model.outcomes):
+        names = [outcome.name for outcome in model.outcomes if outcome.method == method]
+        sentences.append(
+            Text("Profiles were compared on {names} by {method}.", names=names, method=METHODS[method])
+        )
+    if compared:
+        sentences.append(
+            Text(
+                "The assignments were compared with average linkage, Ward's method and k-means by the adjusted Rand index."
+            )
+        )
+    return sentences
+
+
+def references(result: ProfilesResult, compared: bool) -> list[str]:
+    model = result.model
+    used = {outcome.method for outcome in model.outcomes} | (
+        {model.covariates.method} if model.covariates else set()
+    )
+    cited = {
+        "McLachlan GJ, Peel D. Finite Mixture Models. New York: Wiley; 2000.": True,
+        "Varadhan R, Roland C. Simple and globally convergent methods for accelerating the convergence of any EM algorithm. Scand J Stat. 2008;35:335–353.": True,
+        "Schwarz G. Estimating the dimension of a model. Ann Stat. 1978;6:461–464.": True,
+        "Vuong QH. Likelihood ratio tests for model selection and non-nested hypotheses. Econometrica. 1989;57:307–333.": True,
+        "Lo Y, Mendell NR, Rubin DB. Testing the number of components in a normal mixture. Biometrika. 2001;88:767–778.": True,
+        "McLachlan GJ. On bootstrapping the likelihood ratio test statistic for the number of components in a normal mixture. Appl Stat. 1987;36:318–324.": result.settings[
+            "bootstrap"
+        ],
+        "Bolck A, Croon M, Hagenaars J. Estimating latent structure models with categorical variables: one-step versus three-step estimators. Polit Anal. 2004;12:3–27.": "bch"
+        in used,
+        "Vermunt JK. Latent class modeling with covariates: two improved three-step approaches. Polit Anal. 2010;18:450–469.": used
+        - {"one-step"},
+        "Hubert L, Arabie P. Comparing partitions. J Classif. 1985;2:193–218.": compared,
+    }
+    return [reference for reference, needed in cited.items() if needed]

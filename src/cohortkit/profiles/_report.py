@@ -1,0 +1,367 @@
+"""The printed summary, and the tables and figures of the report."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from cohortkit import tables
+from cohortkit.profiles import _prose, _tables
+from cohortkit.profiles._auxiliary import Assignment
+from cohortkit.profiles._cautions import describe, flags
+from cohortkit.profiles._model import ProfilesModel
+from cohortkit.profiles._plots import BRANCHES, CRITERIA, METHOD_NAMES, profile_name
+from cohortkit.report import Block, Content, Figure, Table, baseline_table
+from cohortkit.text import Text
+
+if TYPE_CHECKING:
+    from cohortkit.profiles._result import ProfilesResult
+
+_MOST_PAIRS = 10
+_MOST_BASELINE_GROUPS = 6
+_HEADERS: dict[str, Text | str] = {
+    **CRITERIA,
+    "structure": Text("Model"),
+    "classes": Text("Classes"),
+    "parameters": Text("Parameters"),
+    "entropy": Text("Entropy"),
+    "smallest_class": Text("Smallest"),
+    "vlmr_p": "VLMR p",
+    "lmr_p": "LMR p",
+    "bootstrap_p": Text("Bootstrap p"),
+    "bootstrap_failed": Text("Failed draws"),
+    "replications": Text("Best reached"),
+    "collapsed": Text("Collapsed"),
+    "notes": Text("Notes"),
+    "profile": Text("Profile"),
+    "proportion": Text("Share"),
+    "estimated_count": Text("Estimated count"),
+    "assigned_count": Text("Assigned"),
+    "average_posterior": Text("Mean probability"),
+    "odds_ratio": Text("Odds ratio"),
+    "outcome": Text("Outcome"),
+    "contrast": Text("Comparison"),
+    "statistic": Text("Wald χ²"),
+    "df": Text("df"),
+    "method": Text("Method"),
+    "sizes": Text("Sizes"),
+    "agreement": Text("Agreement"),
+    "adjusted_rand": Text("Adjusted Rand index"),
+    "misclassification": Text("Misclassified"),
+    "first": Text("Indicator"),
+    "second": Text("Indicator"),
+    "correlation": Text("Correlation"),
+    "runs": Text("Runs"),
+}
+_FORMATS = {
+    **dict.fromkeys([*CRITERIA, "estimated_count"], ".1f"),
+    **dict.fromkeys(["log_likelihood", "entropy", "average_posterior", "adjusted_rand"], ".3f"),
+    **dict.fromkeys(["smallest_class", "proportion", "agreement", "misclassification"], ".1%"),
+    **dict.fromkeys(["vlmr_p", "lmr_p", "bootstrap_p"], "p"),
+    **dict.fromkeys(["correlation", "statistic"], ".2f"),
+    "assigned_count": ",.0f",
+}
+
+
+def _table(
+    name: str, caption: Text, frame: pd.DataFrame, confidence: float | None = None, note: Text | None = None
+) -> Table:
+    return Table(name, caption, frame, _HEADERS, _FORMATS, confidence, note)
+
+
+def _by_profile(
+    model: ProfilesModel,
+    name: str,
+    caption: Text,
+    rows: pd.DataFrame,
+    confidence: float | None = None,
+    spec: str = "",
+) -> Table:
+    """A term on each row and a profile in each column."""
+    frame = pd.DataFrame({"term": rows.loc[rows["profile"] == model.labels[0], "term"].to_numpy()})
+    columns = {"": "estimate", "_low": "conf_low", "_high": "conf_high"} if confidence else {"": "estimate"}
+    for k, label in enumerate(model.labels):
+        for suffix, column in columns.items():
+            frame[f"profile_{k + 1}{suffix}"] = rows.loc[rows["profile"] == label, column].to_numpy()
+    headers = {f"profile_{k + 1}": profile_name(label) for k, label in enumerate(model.labels)}
+    return Table(name, caption, frame, headers, dict.fromkeys(headers, spec), confidence)
+
+
+def _comparison(result: ProfilesResult, tests: bool) -> pd.DataFrame:
+    model = result._complete_model() if tests else result.model
+    table = _tables.comparison_table(model, model.fits)
+    firsts = table["model"].diff() != 0
+    table["structure"] = [
+        describe(fit.structure, model.measurement) if first else ""
+        for fit, first in zip(model.fits, firsts, strict=True)
+    ]
+    notes = [flags(model, fit) if fit.estimate else [Text("no admissible solution")] for fit in model.fits]
+    notes[model.chosen].insert(0, Text("selected"))
+    return table.assign(notes=[Text("{notes}", notes=each) for each in notes])
+
+
+def summary(result: ProfilesResult) -> list[Block]:
+    model, table = result.model, _comparison(result, tests=False)
+    columns = ["structure", "classes", "log_likelihood", "bic", "entropy", "smallest_class"]
+    columns += [*(["bootstrap_p"] if result.settings["bootstrap"] else []), "notes"]
+    estimates = _tables.parameter_table(model, model.estimate.mixture, None, 0.95)
+    shown = estimates[estimates["parameter"].isin(["proportion", "mean", "probability"])]
+    return [
+        _table("models", Text("Models compared."), table[columns]),
+        _prose.choice(model),
+        _prose.search(model),
+        _by_profile(model, "profiles", Text("Each profile's share, means and probabilities."), shown),
+        *_auxiliaries(result),
+    ]
+
+
+def content(result: ProfilesResult, assignment: Assignment | None) -> Content:
+    estimates, diagnostics = _estimates(result), _diagnostics(result)
+    clustering = result.compare_clustering() if assignment and result.model.fit.classes > 1 else None
+    if assignment:
+        diagnostics += _local_dependence(result)
+    if clustering is not None:
+        diagnostics.append(_clustering(clustering))
+    return Content(
+        findings=_prose.findings(result, clustering),
+        participants=[_baseline(result, assignment)] if assignment else [],
+        estimates=estimates,
+        figures=_figures(result, with_subjects=assignment is not None),
+        diagnostics=diagnostics,
+        assumptions=_prose.assumptions(result),
+        methods=_prose.methods(result, compared=clustering is not None),
+        references=_prose.references(result, compared=clustering is not None),
+    )
+
+
+def _estimates(result: ProfilesResult) -> list[Block]:
+    model, confidence = result.model, result.settings["confidence"]
+    table, terms = _comparison(result, tests=True), result.tidy()
+    tests = [
+        "vlmr_p",
+        "lmr_p",
+        *(["bootstrap_p", "bootstrap_failed"] if result.settings["bootstrap"] else []),
+    ]
+    blocks: list[Block] = [
+        _table(
+            "criteria",
+            Text("Fit of each model. Smaller criteria are better."),
+            table[
+                [
+                    "structure",
+                    "classes",
+                    "parameters",
+                    "log_likelihood",
+                    "aic",
+                    "bic",
+                    "sabic",
+                    "caic",
+                    "icl",
+                    "awe",
+                ]
+            ],
+        ),
+        _table(
+            "tests",
+            Text("Classification, tests against one class fewer, and the search."),
+            table[
+                [
+                    "structure",
+                    "classes",
+                    "entropy",
+                    "smallest_class",
+                    *tests,
+                    "replications",
+                    "collapsed",
+                    "notes",
+                ]
+            ],
+            note=Text(
+                "The last two counts are of runs: those that reached the best log-likelihood, and those that collapsed."
+            ),
+        ),
+    ]
+    shares = terms[terms["parameter"] == "proportion"]
+    sizes = result.class_sizes().assign(
+        proportion_low=shares["conf_low"], proportion_high=shares["conf_high"]
+    )
+    blocks.append(_table("sizes", Text("Sizes of the profiles."), sizes, confidence))
+    for name, caption, kinds, spec in (
+        ("means", Text("Means of the indicators."), ["mean"], ""),
+        ("probabilities", Text("Probabilities of the categories."), ["probability"], ".2f"),
+        (
+            "variances",
+            Text("Variances and any covariances within the profiles."),
+            ["variance", "covariance"],
+            "",
+        ),
+    ):
+        if len(rows := terms[terms["parameter"].isin(kinds)]):
+            blocks.append(_by_profile(model, name, caption, rows, confidence, spec))
+    if len(bound := terms[terms["at_bound"]]):
+        blocks.append(
+            Text("Held at a bound, and so without an interval: {terms}.", terms=list(bound["term"].unique()))
+        )
+    return blocks + _auxiliaries(result)
+
+
+def _auxiliaries(result: ProfilesResult) -> list[Block]:
+    model, confidence = result.model, result.settings["confidence"]
+    blocks: list[Block] = []
+    if model.covariates:
+        effects = result.covariate_effects()
+        caption = Text(
+            "Odds of each profile against {reference}, by {method}; {n:,} of {total:,.0f} subjects have every covariate.",
+            reference=profile_name(effects["reference"].tolist()[0]),
+            method=_prose.METHODS[model.covariates.method],
+            n=round(model.covariates.logit.n),
+            total=model.n,
+        )
+        columns = ["profile", "term", "odds_ratio", "odds_ratio_low", "odds_ratio_high", "p_value"]
+        blocks.append(
+            _table("covariates", caption, effects.loc[effects["term"] != "(Intercept)", columns], confidence)
+        )
+    if model.outcomes:
+        caption = Text(
+            "Outcomes in each profile, corrected for classification errors; subjects with each: {counts}.",
+            counts=[f"{outcome.name} {outcome.means.n:,.0f}" for outcome in model.outcomes],
+        )
+        blocks.append(_by_profile(model, "outcomes", caption, result.outcome_means(), confidence))
+        tests = result.outcome_tests()
+        tests["contrast"] = [
+            Text("all profiles")
+            if pd.isna(first)
+            else Text("{first} against {second}", first=str(first), second=str(second))
+            for first, second in zip(tests["first"], tests["second"], strict=True)
+        ]
+        caption = Text(
+            "Tests that an outcome is the same in the profiles, without adjustment for multiplicity."
+        )
+        blocks.append(
+            _table("outcome_tests", caption, tests[["outcome", "contrast", "statistic", "df", "p_value"]])
+        )
+    return blocks
+
+
+def _figures(result: ProfilesResult, with_subjects: bool) -> list[Figure]:
+    model, level = result.model, 100 * result.settings["confidence"]
+    figures = [
+        result.figure("profiles", Text("The profiles, with {level:g}% confidence intervals.", level=level))
+    ]
+    if len(model.fits) > 1:
+        figures.append(
+            result.figure(
+                "criteria",
+                Text(
+                    "Information criteria; smaller is better. A model with no admissible solution has no point."
+                ),
+            )
+        )
+    if model.measurement.continuous:
+        figures.append(
+            result.figure(
+                "densities",
+                Text("Each profile's fitted density, scaled by its share. Grey bars show the data."),
+            )
+        )
+    if with_subjects:
+        caption = Text(
+            "The last {branches} branches of two hierarchical clusterings. The dashed line cuts as many clusters as there are profiles.",
+            branches=BRANCHES,
+        )
+        figures.append(result.figure("dendrogram", caption))
+    return figures
+
+
+def _diagnostics(result: ProfilesResult) -> list[Block]:
+    model = result.model
+    if model.fit.classes == 1:
+        return []
+    blocks: list[Block] = []
+    headers = {f"profile_{k + 1}": profile_name(label) for k, label in enumerate(model.labels)}
+    for name, caption, corner, values in (
+        (
+            "posteriors",
+            Text("Mean probability of each profile among those assigned to each."),
+            Text("Assigned"),
+            model.estimate.average_posteriors,
+        ),
+        (
+            "errors",
+            Text("Chance that a member of each true profile is assigned to each."),
+            Text("True"),
+            model.estimate.errors,
+        ),
+    ):
+        frame = pd.DataFrame(values, columns=list(headers))
+        frame.insert(0, "profile", list(headers.values()))
+        blocks.append(
+            Table(name, caption, frame, headers | {"profile": corner}, dict.fromkeys(headers, ".3f"))
+        )
+    reached = result.starts()["log_likelihood"]
+    optima = reached.groupby((reached.diff() < -1e-3).cumsum()).agg(log_likelihood="first", runs="size")
+    blocks.append(
+        _table(
+            "starts",
+            Text("The highest maxima that the runs reached."),
+            optima.head(5),
+            note=_prose.search(model),
+        )
+    )
+    return blocks
+
+
+def _local_dependence(result: ProfilesResult) -> list[Block]:
+    pairs = result.local_dependence()
+    largest = pairs.loc[
+        pairs["correlation"].abs().nlargest(_MOST_PAIRS).index, ["first", "second", "correlation"]
+    ]
+    caption = Text(
+        "The largest correlations of residuals within profiles. Without covariances, the model expects none."
+    )
+    return [_table("local_dependence", caption, largest)] if len(largest) else []
+
+
+def _clustering(table: pd.DataFrame) -> Table:
+    columns = [
+        name
+        for name in ("method", "sizes", "agreement", "adjusted_rand", "misclassification")
+        if name in table
+    ]
+    n = int(table["n"].iloc[0])
+    rows = (
+        Text("a random sample of {n:,} subjects", n=n)
+        if table["sampled"].any()
+        else Text("all {n:,} subjects", n=n)
+    )
+    note = Text(
+        "On {rows}, without sampling weights. Distances use standardised indicators, with a blank at its mean "
+        "and each category as 0 or 1. Agreement is with the latent profiles.",
+        rows=rows,
+    )
+    frame = table.assign(method=table["method"].map(METHOD_NAMES))[columns]
+    return _table("clustering", Text("The same data under classical clustering."), frame, note=note)
+
+
+def _baseline(result: ProfilesResult, assignment: Assignment) -> Table:
+    subjects, model, settings = assignment.subjects, result.model, result.settings
+    profile, weights = np.full(len(subjects.frame), -1), np.zeros(len(subjects.frame))
+    profile[subjects.used], weights[subjects.used] = assignment.assigned, subjects.sampling.weights
+    columns = list(model.measurement.names)
+    columns += (
+        tables.covariates_of(subjects.frame, settings["covariates"]).blanks if settings["covariates"] else []
+    )
+    groups = [(profile_name(label), profile == k) for k, label in enumerate(model.labels)]
+    return baseline_table(
+        subjects.frame,
+        columns + [outcome.name for outcome in model.outcomes],
+        used=subjects.used,
+        groups=groups if 1 < len(groups) <= _MOST_BASELINE_GROUPS else [],
+        weights=weights,
+        categorical=[
+            *model.measurement.categorical,
+            *(outcome.name for outcome in model.outcomes if outcome.levels),
+        ],
+    )

@@ -1,0 +1,363 @@
+"""The result of `fit_profiles`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cohortkit import tables
+from cohortkit.compute import progress
+from cohortkit.errors import FitError, InputError, warn
+from cohortkit.profiles import _comparison, _plots, _report, _tables
+from cohortkit.profiles._auxiliary import Assignment
+from cohortkit.profiles._cautions import NOT_IDENTIFIED, describe, warnings_about, why_inadmissible
+from cohortkit.profiles._covariates import bch_weights
+from cohortkit.profiles._em import posterior
+from cohortkit.profiles._evidence import Evidence, reattach
+from cohortkit.profiles._inference import Uncertainty
+from cohortkit.profiles._input import read_new
+from cohortkit.profiles._model import CovariateFit, Fit, OutcomeFit, ProfilesModel, lowest_bic
+from cohortkit.report import Block, Content, Reported
+from cohortkit.results import Notes, Record, subject_table
+from cohortkit.results.classification import Classification
+from cohortkit.tables import Data
+from cohortkit.text import Text
+
+
+class ProfilesResult(Reported[ProfilesModel]):
+    """Every model that `fit_profiles` fitted. All but `glance` answer for the selected one.
+
+    Profiles are numbered from 1 in order of size. Plots: ``"profiles"`` (takes ``scale="z"`` or
+    ``"raw"``), ``"criteria"``, ``"densities"`` and ``"dendrogram"``.
+    """
+
+    analysis = "profiles"
+    model_type = ProfilesModel
+    title = Text("Latent profile analysis")
+    plots: ClassVar[Mapping[str, Callable[..., None]]] = _plots.PLOTS
+
+    def __init__(self, model: ProfilesModel, record: Record, evidence: Evidence | None = None) -> None:
+        super().__init__(model, record)
+        self._evidence = evidence
+
+    def select(
+        self,
+        classes: int | None = None,
+        variances: str | None = None,
+        covariances: str | None = None,
+        *,
+        names: Sequence[str] | None = None,
+        data: Data | None = None,
+    ) -> "ProfilesResult":
+        """The result for another row of `glance`, or with named profiles. Nothing is refitted.
+
+        Of several models that match, the one with the lowest BIC is taken; with no condition, the
+        selected one stays. `names` go to the profiles in order. A loaded result needs the original
+        `data` to repeat its covariate and outcome analyses.
+        """
+        wanted = (classes, variances, covariances)
+        evidence = self._evidence if data is None else reattach(self.model, self.settings, data)
+        model = self.model if data is None else self._complete_model()
+        chosen = model.chosen if wanted == (None, None, None) else _find(model, wanted)
+        return choose(model, self.record, evidence, chosen, names)
+
+    def tidy(self) -> pd.DataFrame:
+        """A row per parameter and profile. `parameter` says which kind; a mean's `term` is its column."""
+        confidence, uncertainty = self.settings["confidence"], self._uncertainty
+        errors = uncertainty.errors if uncertainty else None
+        own = _tables.parameter_table(self.model, self.model.estimate.mixture, errors, confidence)
+        parts = [self.covariate_effects().assign(parameter="log odds")] if self.model.covariates else []
+        parts += [self.outcome_means().assign(parameter="outcome")] if self.model.outcomes else []
+        return pd.concat([own, *(part.assign(at_bound=False) for part in parts)], ignore_index=True)[
+            own.columns
+        ]
+
+    def glance(self, *, tests: bool = True) -> pd.DataFrame:
+        """A row per structure and number of classes. ``tests=False`` skips VLMR, which is slow on large data."""
+        return _tables.comparison_table(self.model, self._complete_model().fits if tests else self.model.fits)
+
+    def augment(self, data: Data | None = None) -> pd.DataFrame:
+        """The input's columns, then `used`, the likeliest `profile`, its `probability`, and that of each."""
+        if data is not None:
+            return self._classify(tables.as_frame(data), keep_input=True)
+        assignment = self._assigned("augment()")
+        columns = _tables.posterior_columns(self.model, assignment.posterior)
+        return subject_table(assignment.subjects.frame, assignment.subjects.used, columns)
+
+    def predict(self, new: Data) -> pd.DataFrame:
+        """Classify new people from their indicators: `row` (the position in `new`), then as `augment`."""
+        return self._classify(tables.as_frame(new), keep_input=False)
+
+    def class_sizes(self) -> pd.DataFrame:
+        """Each profile's estimated share and count, and how many are assigned to it, how surely."""
+        estimate = self.model.estimate
+        return pd.DataFrame(
+            {
+                "profile": self.model.labels,
+                "proportion": estimate.mixture.proportions,
+                "estimated_count": estimate.table.sum(axis=1),
+                "assigned_count": estimate.assigned,
+                "average_posterior": np.diag(estimate.average_posteriors),
+            }
+        )
+
+    def average_posteriors(self) -> pd.DataFrame:
+        """The mean probability of each profile (columns) among those assigned to each (rows)."""
+        return self._square(self.model.estimate.average_posteriors, "assigned", "profile")
+
+    def error_matrix(self) -> pd.DataFrame:
+        """The chance that a member of each true profile (rows) is assigned to each (columns)."""
+        return self._square(self.model.estimate.errors, "true", "assigned")
+
+    def starts(self) -> pd.DataFrame:
+        """The final log-likelihood of each admissible run, best first, and whether it replicates the best.
+
+        Above 10,000 rows the runs were made on a sample, and these are their distances from the best there.
+        """
+        gaps = self.model.fit.tally.gaps
+        return pd.DataFrame(
+            {"log_likelihood": self.model.estimate.log_likelihood + gaps, "best": np.abs(gaps) < 1e-3}
+        )
+
+    def logits(self, reference: int | str | None = None) -> pd.DataFrame:
+        """Class logits against `reference`, and item thresholds, as Mplus prints them."""
+        return _tables.logit_table(
+            self.model, self._uncertainty, self._reference(reference), self.settings["confidence"]
+        )
+
+    def local_dependence(self) -> pd.DataFrame:
+        """For each pair of indicators, the correlation of residuals within all profiles, and within each."""
+        return self._assigned("local_dependence()").local_dependence()
+
+    def covariate_effects(
+        self,
+        covariates: Sequence[str] | None = None,
+        *,
+        method: str | None = None,
+        reference: int | str | None = None,
+    ) -> pd.DataFrame:
+        """Log odds and odds ratios of each profile against `reference`. Options default to the fit's."""
+        fit = self._covariate_fit(covariates, method)
+        return _tables.covariate_table(
+            self.model, fit, self._reference(reference), self.settings["confidence"]
+        )
+
+    def one_step_profiles(self, covariates: Sequence[str] | None = None) -> pd.DataFrame:
+        """The profiles' parameters as the one-step model refits them, to see how far covariates move them."""
+        mixture = self._covariate_fit(covariates, "one-step").mixture or self.model.estimate.mixture
+        return _tables.parameter_table(self.model, mixture, None, 0.95)[
+            ["term", "profile", "parameter", "estimate"]
+        ]
+
+    def outcome_means(
+        self, outcomes: Sequence[str] | None = None, *, method: str | None = None
+    ) -> pd.DataFrame:
+        """Each outcome's mean, or its levels' shares, in each profile, corrected for classification errors."""
+        confidence, fits = self.settings["confidence"], self._outcome_fits(outcomes, method)
+        return pd.concat(
+            [_tables.outcome_table(self.model, fit, confidence) for fit in fits], ignore_index=True
+        )
+
+    def outcome_tests(
+        self, outcomes: Sequence[str] | None = None, *, method: str | None = None
+    ) -> pd.DataFrame:
+        """Wald tests of each outcome: among all profiles, then between `first` and `second`, unadjusted."""
+        fits = self._outcome_fits(outcomes, method)
+        return pd.concat([_tables.outcome_test_table(self.model, fit) for fit in fits], ignore_index=True)
+
+    def outcome_regression(
+        self, outcome: str, covariates: Sequence[str], *, slopes: str = "equal"
+    ) -> pd.DataFrame:
+        """BCH regression with an intercept for each profile: linear, or logistic for two categories.
+
+        `slopes` are ``"equal"`` or ``"varying"`` across profiles.
+        """
+        assignment = self._assigned("outcome_regression()")
+        return assignment.regression(outcome, covariates, slopes, self.settings["confidence"])
+
+    def bch_weights(self) -> pd.DataFrame:
+        """The BCH weight in each profile (columns) of someone assigned to each (rows). Some are negative."""
+        estimate = self.model.estimate
+        return self._square(
+            bch_weights(estimate.errors, np.arange(len(estimate.errors))), "assigned", "profile"
+        )
+
+    def compare_clustering(self, truth: str | None = None, *, standardise: bool = True) -> pd.DataFrame:
+        """The profiles beside average linkage, Ward's method and k-means with as many clusters.
+
+        Gives each method's agreement with the profiles and, given a column of true classes, its
+        misclassification. Above 5,000 subjects all use one seeded sample, and `sampled` is true.
+        """
+        assignment = self._assigned("compare_clustering()")
+        return _comparison.agreement_table(
+            assignment, self.settings["seed"], truth or self.settings["truth"], standardise
+        )
+
+    def clusters(self, *, standardise: bool = True) -> pd.DataFrame:
+        """The cluster of each compared `row` under each method, named after the profile it agrees with most."""
+        assignment, seed = self._assigned("clusters()"), self.settings["seed"]
+        cloud, labels = _comparison.points(assignment, seed, standardise), np.array(self.model.labels)
+        columns = {method: labels[found] for method, found in _comparison.partitions(assignment, cloud, seed)}
+        return pd.DataFrame({"row": np.flatnonzero(assignment.subjects.used)[cloud.rows], **columns})
+
+    @cached_property
+    def _assignment(self) -> Assignment | None:
+        if self._evidence is None:
+            return None
+        optima = self._evidence.optima.get((self.model.fit.structure, self.model.fit.classes), ())
+        return Assignment(self.model, self._evidence.subjects, optima[1:])
+
+    def _assigned(self, what: str) -> Assignment:
+        return self._needing(self._assignment, what if what == "augment()" else f"{what}, through select(),")
+
+    def _inferred(self, fit: Fit) -> Fit:
+        return self._evidence.infer(self.model, fit, self.settings) if self._evidence else fit
+
+    @cached_property
+    def _uncertainty(self) -> Uncertainty | None:
+        inference = self._inferred(self.model.fit).inference
+        if inference and inference.uncertainty:
+            return inference.uncertainty
+        if NOT_IDENTIFIED not in self.record.warnings:
+            self.record = replace(self.record, warnings=(*self.record.warnings, NOT_IDENTIFIED))
+            warn(NOT_IDENTIFIED)
+        return None
+
+    def _complete_model(self) -> ProfilesModel:
+        fits = []
+        with progress("Standard errors and tests", sum(fit.parameters for fit in self.model.fits)) as done:
+            for fit in self.model.fits:
+                fits.append(self._inferred(fit))
+                done(fit.parameters)
+        return replace(self.model, fits=tuple(fits))
+
+    def _classify(self, frame: pd.DataFrame, keep_input: bool) -> pd.DataFrame:
+        data, used = read_new(frame, self.model.measurement)
+        shares = posterior(data, self.model.fit.structure, self.model.estimate.mixture)
+        shown = frame if keep_input else pd.DataFrame({"row": np.arange(len(frame))})
+        return subject_table(shown, used, _tables.posterior_columns(self.model, shares))
+
+    def _square(self, values: Any, rows: str, columns: str) -> pd.DataFrame:
+        return pd.DataFrame(
+            values, pd.Index(self.model.labels, name=rows), pd.Index(self.model.labels, name=columns)
+        )
+
+    def _reference(self, reference: int | str | None) -> int:
+        if reference is None:  # the fit's choice was made before the number of profiles was known
+            return int(min(self.settings["reference"] or 1, self.model.fit.classes)) - 1
+        return _tables.reference_position(self.model, reference)
+
+    def _covariate_fit(self, covariates: Sequence[str] | None, method: str | None) -> CovariateFit:
+        kept = self.model.covariates
+        if kept and covariates is None and method in (None, kept.method):
+            return kept
+        terms = self._named("covariates", covariates)
+        return self._assigned("a covariate analysis").covariates(
+            terms, method or self.settings["covariate_method"]
+        )
+
+    def _outcome_fits(self, outcomes: Sequence[str] | None, method: str | None) -> Sequence[OutcomeFit]:
+        if self.model.outcomes and outcomes is None and method in (None, self.settings["outcome_method"]):
+            return self.model.outcomes
+        names, assignment = self._named("outcomes", outcomes), self._assigned("an outcome analysis")
+        return [assignment.outcome(name, method or self.settings["outcome_method"]) for name in names]
+
+    def _named(self, role: str, given: Sequence[str] | None) -> list[str]:
+        names = [given] if isinstance(given, str) else list(self.settings[role] if given is None else given)
+        if not names:
+            raise InputError(f"Name the {role}, here or in fit_profiles.")
+        return names
+
+    def _subtitle(self) -> Text:
+        return Text("Indicators: {names}", names=list(self.model.measurement.names))
+
+    def _summary(self) -> Sequence[Block]:
+        return _report.summary(self)
+
+    def _content(self) -> Content:
+        return _report.content(self, self._assignment)
+
+
+def _find(model: ProfilesModel, wanted: tuple[int | None, str | None, str | None]) -> int:
+    described = [(fit.classes, fit.structure.variances, fit.structure.covariances) for fit in model.fits]
+    matching = [
+        i for i, has in enumerate(described) if all(a in (None, b) for a, b in zip(wanted, has, strict=True))
+    ]
+    if not matching:
+        fitted = [", ".join(map(str, dict.fromkeys(values))) for values in zip(*described, strict=True)]
+        raise InputError(
+            "No such model was fitted. Classes: {}; variances: {}; covariances: {}.".format(*fitted)
+        )
+    chosen = lowest_bic(model.fits, model.n, matching)
+    if chosen is None:
+        fit = model.fits[matching[0]]
+        structure, reason = (
+            describe(fit.structure, model.measurement),
+            why_inadmissible(model.measurement, fit),
+        )
+        raise FitError(
+            f"The model with {structure} and {fit.classes} classes has no admissible solution: {reason}."
+        )
+    return chosen
+
+
+def choose(
+    model: ProfilesModel, record: Record, evidence: Evidence | None, chosen: int, names: Sequence[str] | None
+) -> ProfilesResult:
+    """Make one fit the selected one, and run the analyses that rest on it."""
+    same = chosen == model.chosen and bool(model.classification.names)
+    kept_names = model.classification.names if same else None
+    model = replace(model, chosen=chosen)
+    estimate, notes = model.estimate, Notes(record.notes)
+    checked = _checked_names(kept_names if names is None else names, model.fit.classes)
+    model = replace(
+        model, classification=Classification(checked, estimate.mixture.proportions, estimate.errors)
+    )
+    if evidence or not same:
+        model = _with_auxiliaries(replace(model, covariates=None, outcomes=()), record, evidence, notes)
+    for warning in warnings_about(model):
+        notes.warn(warning)
+    return ProfilesResult(model, notes.record(record.settings, record.rows), evidence)
+
+
+def _checked_names(names: Sequence[str] | None, classes: int) -> tuple[str, ...]:
+    if names is None:
+        return tuple(str(number) for number in range(1, classes + 1))
+    checked = tuple(str(name).strip() for name in ([names] if isinstance(names, str) else names))
+    if len(checked) != classes or len(set(checked)) != classes:
+        raise InputError(
+            f"The model has {classes} profiles, so it needs {classes} different names, largest first."
+        )
+    for name in checked:
+        if name.lower() in tables.MISSING:
+            raise InputError(f"A profile cannot be called {name!r}, which a table would read as a blank.")
+    return checked
+
+
+def _with_auxiliaries(
+    model: ProfilesModel, record: Record, evidence: Evidence | None, notes: Notes
+) -> ProfilesModel:
+    """A failure here is a warning, so that the search is not lost and another model can be selected."""
+    settings = record.settings
+    if not (settings["covariates"] or settings["outcomes"]):
+        return model
+    if evidence is None:
+        notes.warn(Text("Covariates and outcomes were not analysed for this model, which needs the data."))
+        return model
+    if model.fit.classes == 1:
+        notes.warn(Text("With one profile, covariates and outcomes cannot be analysed."))
+        return model
+    result, outcomes, covariates = ProfilesResult(model, record, evidence), [], None
+    for name in [*([None] if settings["covariates"] else []), *settings["outcomes"]]:
+        try:
+            if name is None:
+                covariates = result._covariate_fit(None, None)
+            else:
+                outcomes += result._outcome_fits([name], None)
+        except FitError as error:
+            names = settings["covariates"] if name is None else [name]
+            notes.warn(Text("The analysis of {names} failed. {reason}", names=names, reason=str(error)))
+    return replace(model, covariates=covariates, outcomes=tuple(outcomes))

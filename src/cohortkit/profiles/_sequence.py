@@ -1,0 +1,198 @@
+"""Fits each structure with 1, 2, ... classes. Large tables are searched on a sample and finished on all rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cohortkit.compute import Floats, Ints, parallel_map, progress, stream
+from cohortkit.profiles._em import Batch, Separation, advance, separation
+from cohortkit.profiles._layout import (
+    COLLAPSED,
+    CONVERGED,
+    RUNNING,
+    TOO_SMALL,
+    Indicators,
+    Runs,
+    Sample,
+    arrange,
+)
+from cohortkit.profiles._search import (
+    CANDIDATES,
+    SAME_OPTIMUM,
+    SEARCH_STREAM,
+    SUBSAMPLE_STREAM,
+    THOROUGH_STARTS,
+    Recipe,
+    converge,
+    distinct_optima,
+    one_class_start,
+    search,
+)
+from cohortkit.profiles._structure import Mixture, Structure
+
+SEARCH_ROWS = 5_000
+_PARENTS = 3
+_BROAD_CLASS = 0.02
+_AUDITION_ROWS = 2_000_000  # rows times passes spent on each candidate before one is chosen
+_LARGE_ROW_TOLERANCE = 1e-9
+_POLISH_PASSES = 1500
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of the starts."""
+
+    gaps: Floats  # each admissible run's log-likelihood less that of the chosen one, best first
+    collapsed: int
+    too_small: int
+    culprits: list[int]  # the indicators whose variance vanished, commonest first
+
+    @property
+    def replications(self) -> int:
+        return int(np.sum(np.abs(self.gaps) < SAME_OPTIMUM))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The outcome for one structure and number of classes. `mixture` is None if no start was admissible."""
+
+    structure: Structure
+    classes: int
+    tally: Tally
+    mixture: Mixture | None = None
+    separation: Separation | None = None
+    rivals: tuple[Mixture, ...] = ()
+
+
+def search_rows(data: Indicators, generator: np.random.Generator) -> Indicators:
+    """All rows, or a weighted sample in which outlying ones, which may form a rare class, are over-represented."""
+    if data.rows <= 2 * SEARCH_ROWS:
+        return data
+    chances = data.weights / data.weights.sum()
+    if data.continuous:
+        remoteness = data.weights * np.einsum("ji,ji->i", data.values, data.values) ** 2
+        chances = 0.7 * chances + 0.3 * remoteness / remoteness.sum()
+    chances = np.minimum(SEARCH_ROWS * chances, 1.0)
+    rows = np.flatnonzero(generator.random(data.rows) < chances)
+    weights = data.weights[rows] / chances[rows]
+    return data.take(rows, weights * (len(rows) / weights.sum()))
+
+
+@dataclass(frozen=True)
+class _Shortlist:
+    structure: Structure
+    sample: Sample
+    searched: Runs
+    optima: Ints
+    runs: Runs  # the optima, carried over to all rows
+
+    def leader(self) -> Ints:
+        alive = np.flatnonzero(self.runs.status <= CONVERGED)
+        return np.asarray(alive[np.argsort(-self.runs.log_likelihood[alive], kind="stable")[:1]])
+
+
+def fit_mixtures(
+    data: Indicators,
+    structures: Sequence[Structure],
+    classes: Sequence[int],
+    recipe: Recipe,
+    seed: int,
+    bounds: Floats | None = None,
+) -> list[Solution]:
+    """Fit each structure with each number of classes.
+
+    Smaller models seed larger ones, so all are searched; a fit does not depend on which others were asked for.
+    """
+    data = data.collapsed()
+    few = search_rows(data, stream(seed, SUBSAMPLE_STREAM))
+    sampled, tolerance = few is not data, recipe.tolerance
+    if sampled:
+        tolerance = max(tolerance, _LARGE_ROW_TOLERANCE * data.rows)
+        # A tight class in a sample is nearly always chance, and dies on all rows.
+        recipe = replace(recipe, tolerance=tolerance * few.rows / data.rows, narrow=False)
+    shortlists = []
+    with progress("Fitting profiles", len(structures) * max(classes) * (max(classes) + 1) / 2) as done:
+        for structure in structures:
+            small = sample = arrange(data, structure, bounds)[0]
+            if sampled:
+                smallest = float(sample.smallest_class * few.weights.sum() / data.weights.sum())
+                small = arrange(few, structure, bounds)[0]._replace(smallest_class=smallest)
+            for count, runs in enumerate(_searches(small, structure, max(classes), recipe, seed), start=1):
+                if count in classes:
+                    optima = _candidates(runs)
+                    carried = Runs.begin(runs.theta[optima]) if sampled else runs.take(optima)
+                    shortlists.append(_Shortlist(structure, sample, runs, optima, carried))
+                done(count)
+    with progress("Finishing on all rows"):
+        if sampled:
+            # The sample's winner need not win on all rows, so each candidate gets some passes there.
+            passes = max(1, _AUDITION_ROWS // data.rows)
+            advance([Batch(each.sample, each.runs, np.arange(len(each.optima)), tolerance, passes) for each in shortlists])
+        _finish(shortlists, tolerance, polish=not sampled)
+        return parallel_map(_conclude, range(len(shortlists)), shortlists, local=True)
+
+
+def _searches(sample: Sample, structure: Structure, most: int, recipe: Recipe, seed: int) -> Iterator[Runs]:
+    runs = converge(sample, one_class_start(sample), recipe.tolerance)
+    single = runs.theta[0, 0] if runs.status[0] == CONVERGED else one_class_start(sample)[0, 0]
+    yield runs
+    for count in range(2, most + 1):
+        smaller = runs.theta[distinct_optima(runs)[: _PARENTS if recipe.starts >= THOROUGH_STARTS else 1]]
+        runs = search(sample, count, single, smaller, recipe, stream(seed, SEARCH_STREAM, structure.number, count))
+        yield runs
+
+
+def _candidates(runs: Runs) -> Ints:
+    """The three best maxima, then those without a tiny class, which are the surest to hold on more rows."""
+    leaders, others = np.split(distinct_optima(runs), [3])
+    tiny = runs.theta[others, :, 0].min(axis=1) < _BROAD_CLASS
+    return np.concatenate([leaders, others[~tiny], others[tiny]])[:CANDIDATES]
+
+
+def _finish(shortlists: list[_Shortlist], tolerance: float, polish: bool) -> None:
+    """Converge each list's leader. One that collapses, even on its way to a tighter tolerance, gives way."""
+    pending = shortlists
+    while pending := [each for each in pending if len(each.leader())]:
+        batches = [Batch(each.sample, each.runs, each.leader(), tolerance) for each in pending]
+        if polish:
+            _polish(batches)
+        else:
+            advance(batches)
+        outcomes = [batch.runs.status[batch.chosen[0]] for batch in batches]
+        pending = [each for each, status in zip(pending, outcomes, strict=True) if status > CONVERGED]
+
+
+def _polish(batches: list[Batch]) -> None:
+    """Take converged runs further, so that the estimates, and not just the likelihood, have settled."""
+    for batch in batches:
+        batch.runs.status[batch.chosen], batch.runs.passes[batch.chosen] = RUNNING, 0
+    advance([replace(batch, tolerance=1e-4 * batch.tolerance, passes=_POLISH_PASSES) for batch in batches])
+    for batch in batches:
+        batch.runs.status[batch.chosen] = np.maximum(batch.runs.status[batch.chosen], CONVERGED)
+
+
+def _conclude(shortlists: list[_Shortlist], index: int) -> Solution:
+    shortlist = shortlists[index]
+    sample, runs, leader = shortlist.sample, shortlist.runs, shortlist.leader()
+    classes = shortlist.searched.theta.shape[1]
+    if not len(leader) or runs.status[leader[0]] != CONVERGED:
+        return Solution(shortlist.structure, classes, _tally(shortlist, None))
+    mixtures = [Mixture.unpack(theta, sample.continuous, sample.item_starts[-1]) for theta in runs.theta]
+    best = mixtures.pop(leader[0])
+    tally = _tally(shortlist, shortlist.optima[leader[0]])
+    return Solution(shortlist.structure, classes, tally, best, separation(sample, best), tuple(mixtures))
+
+
+def _tally(shortlist: _Shortlist, chosen: int | None) -> Tally:
+    runs, sample = shortlist.searched, shortlist.sample
+    status = runs.status.copy()
+    late = shortlist.runs.status > CONVERGED
+    status[shortlist.optima[late]] = shortlist.runs.status[late]
+    reached = np.sort(runs.log_likelihood[status == CONVERGED])[::-1]
+    gaps = reached[:0] if chosen is None else reached - runs.log_likelihood[chosen]
+    spreads = runs.theta.shape[2] - len(sample.entries)
+    variances = runs.theta[status == COLLAPSED, :, spreads : spreads + sample.continuous].min(axis=1)
+    vanished = np.sum(variances < 1e-4, axis=0)
+    culprits = [int(j) for j in np.argsort(-vanished, kind="stable") if vanished[j] > 0.1 * vanished.max()]
+    return Tally(gaps, int(np.sum(status == COLLAPSED)), int(np.sum(status == TOO_SMALL)), culprits)

@@ -1,0 +1,217 @@
+"""Identities and known truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import cohortkit as ck
+from cohortkit.profiles import _simulate
+
+NUMBERS = ["estimate", "std_error"]
+
+
+def test_the_truth_is_recovered(scales):
+    result = ck.fit_profiles(
+        ck.profiles.simulate(4000, seed=2),
+        scales,
+        classes=range(2, 5),
+        covariates="age",
+        outcomes="score",
+        starts=20,
+    )
+    table = result.tidy()
+    assert (result.model.fit.classes, result.model.fit.structure.variances) == (3, "equal")
+    for rows, truth in (
+        (table[table.parameter == "mean"], _simulate.MEANS.ravel()),
+        (table[table.parameter == "variance"], _simulate.SD**2),
+        (table[table.term == "score"], _simulate.SCORES),
+        *(
+            (result.covariate_effects(method=m).query("term == 'age'"), _simulate.AGE_SLOPES[1:])
+            for m in ("three-step", "bch", "one-step")
+        ),
+    ):
+        assert np.all(np.abs(rows.estimate - truth) < 3.5 * rows.std_error)
+
+
+def test_rescaling_changes_only_a_constant(people, scales):
+    options = {"classes": range(1, 4), "covariances": ["zero", "varying"], "starts": 20}
+    before = ck.fit_profiles(people, scales, **options).glance()
+    after = ck.fit_profiles(people.assign(interest=1e4 * people.interest + 1e6), scales, **options).glance()
+    assert_allclose(
+        before.log_likelihood - after.log_likelihood, people.interest.count() * np.log(1e4), atol=1e-6
+    )
+    assert_allclose(before[["entropy", "vlmr_p"]], after[["entropy", "vlmr_p"]], atol=1e-5)
+
+
+def test_row_order_changes_nothing(people, scales, fitted):
+    shuffled = ck.fit_profiles(
+        people.sample(frac=1, random_state=0),
+        scales,
+        classes=3,
+        covariates=["age", "sex"],
+        outcomes=["score", "sex"],
+    )
+    assert_allclose(shuffled.tidy()[NUMBERS], fitted.tidy()[NUMBERS], atol=1e-5)
+
+
+def test_frequency_weights_equal_repeated_rows_and_copies_in_a_cluster_add_nothing(people, scales):
+    data = people.assign(w=1 + people.id % 3)
+    repeated = data.loc[data.index.repeat(data.w)]
+    options = {"classes": 3, "variances": "equal", "covariates": "age", "outcomes": "score", "starts": 20}
+    weighted, long = (
+        ck.fit_profiles(data, scales, weights="w", **options),
+        ck.fit_profiles(repeated, scales, **options),
+    )
+    assert_allclose(weighted.tidy()[NUMBERS], long.tidy()[NUMBERS], atol=1e-5)
+    assert_allclose(
+        weighted.glance()[["n", "bic", "vlmr_sd"]], long.glance()[["n", "bic", "vlmr_sd"]], rtol=1e-5
+    )
+    clustered = ck.fit_profiles(repeated, scales, cluster="id", **options)
+    sampled = ck.fit_profiles(data.assign(w=0.37 * data.w), scales, sampling_weights="w", **options)
+    assert_allclose(clustered.tidy()[NUMBERS], sampled.tidy()[NUMBERS], atol=1e-5)
+    assert sampled.glance().n[0] == len(data)
+
+
+def test_one_class_has_the_textbook_estimates_and_errors(people):
+    values = people.interest.dropna()
+    table = ck.fit_profiles(people, "interest", classes=1, errors="information").tidy().set_index("term")
+    variance, n = values.var(ddof=0), len(values)
+    assert_allclose(table.loc["interest", NUMBERS].astype(float), [values.mean(), np.sqrt(variance / n)])
+    assert_allclose(table.loc["var(interest)", NUMBERS].astype(float), [variance, variance * np.sqrt(2 / n)])
+
+
+@pytest.fixture(scope="module")
+def separated():
+    generator, n = np.random.default_rng(0), 300
+    group, x = (np.arange(n) % 3 == 0) * 1, generator.normal(size=n)
+    data = pd.DataFrame(
+        {"a": generator.normal(30 * group), "g": group, "x": x + group, "y": generator.normal(group + x)}
+    )
+    return ck.fit_profiles(
+        data.assign(ill=np.where(data.y > 0.5, "yes", "no")), "a", classes=2, variances="equal"
+    ), data
+
+
+def test_with_certain_classes_the_corrections_are_ordinary_regressions(separated):
+    from sklearn.linear_model import LogisticRegression
+
+    result, data = separated
+    plain = LogisticRegression(C=1e12, tol=1e-10).fit(data[["x"]], data.g)
+    for method in ("three-step", "bch", "one-step"):
+        assert_allclose(
+            result.covariate_effects(["x"], method=method).estimate,
+            [*plain.intercept_, *plain.coef_[0]],
+            atol=1e-5,
+        )
+    for method in ("three-step", "bch"):
+        assert_allclose(
+            result.outcome_means(["y"], method=method).estimate, data.groupby("g").y.mean(), atol=1e-6
+        )
+    design = np.column_stack([1 - data.g, data.g, data.x])
+    influence = np.linalg.pinv(design)
+    errors = np.sqrt(influence**2 @ (data.y - design @ influence @ data.y) ** 2)
+    assert_allclose(result.outcome_regression("y", ["x"])[NUMBERS].T, [influence @ data.y, errors], atol=1e-8)
+    lines = [np.polyfit(part.x, part.y, 1)[::-1] for _, part in data.groupby("g")]
+    assert_allclose(
+        result.outcome_regression("y", ["x"], slopes="varying").estimate, np.ravel(lines), atol=1e-8
+    )
+    logistic = LogisticRegression(C=1e12, tol=1e-10, fit_intercept=False).fit(design, data.y > 0.5)
+    assert_allclose(result.outcome_regression("ill", ["x"]).estimate, logistic.coef_[0], atol=1e-5)
+
+
+def test_a_separating_covariate_gets_no_interval(separated):
+    for method in ("three-step", "bch"):
+        assert separated[0].covariate_effects(["g"], method=method).std_error.isna().all()
+
+
+def test_another_reference_gives_the_same_contrasts(fitted):
+    first, third = (fitted.covariate_effects(reference=k).set_index(["profile", "term"]) for k in (1, 3))
+    assert_allclose(third.loc[1, NUMBERS] * [-1, 1], first.loc[3, NUMBERS])
+    assert_allclose(third.estimate[2], first.estimate[2] - first.estimate[3])
+
+
+def test_a_categorical_outcome_is_its_dummies(fitted, people, scales):
+    shares = fitted.outcome_means(["sex"]).query("term == 'sex[male]'")
+    as_number = ck.fit_profiles(people.assign(male=people.sex == "male"), scales, classes=3, outcomes="male")
+    assert_allclose(shares[NUMBERS], as_number.outcome_means()[NUMBERS], atol=1e-6)
+    assert_allclose(
+        fitted.outcome_tests(["sex"])[["statistic", "df"]],
+        as_number.outcome_tests()[["statistic", "df"]],
+        atol=1e-4,
+    )
+
+
+def test_local_dependence_finds_the_one_correlated_pair(people, scales):
+    data = people.assign(echo=people.efficacy + np.random.default_rng(0).normal(0, 0.5, len(people)))
+    pairs = ck.fit_profiles(data, [*scales, "echo"], classes=3, variances="equal").local_dependence()
+    strong = pairs[pairs.correlation.abs() > 0.3]
+    assert strong[["first", "second"]].to_numpy().tolist() == [["efficacy", "echo"]]
+
+
+def test_the_cores_and_the_other_models_asked_for_change_nothing(people, scales):
+    one, two = (
+        ck.fit_profiles(people, scales, classes=[3, 4], bootstrap=25, jobs=jobs).glance() for jobs in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one, two, rtol=1e-9)
+    assert (
+        ck.fit_profiles(people, scales, classes=4, variances="varying").model.estimate.log_likelihood
+        == one.log_likelihood[3]
+    )
+    assert one.bootstrap_p[0] == 1 / 26
+    assert one.bootstrap_p[1] > 0.05
+
+
+def test_with_varying_variances_the_bootstrap_searches_data_and_draws_alike():
+    generator, shortfalls = np.random.default_rng(0), []
+    for _ in range(12):
+        data = pd.DataFrame(generator.normal(size=(200, 3)), columns=list("abc"))
+        row = ck.fit_profiles(data, list("abc"), classes=2, variances="varying", bootstrap=1).glance().iloc[0]
+        shortfalls.append(row.lr_statistic - row.bootstrap_statistic)
+    assert min(shortfalls) > -1e-6
+    assert np.mean(shortfalls) > 1
+
+
+def test_a_rare_class_survives_the_sample_of_a_large_table():
+    generator, n = np.random.default_rng(0), 120_000
+    values = generator.normal(size=(n, 3)) + 3 * (np.arange(n) % 2)[:, None]
+    values[:20] += [12, -12, 12]
+    result = ck.fit_profiles(pd.DataFrame(values, columns=list("abc")), list("abc"), classes=3, starts=20)
+    assert result.class_sizes().assigned_count[2] == 20
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    generator = np.random.default_rng(0)
+    return pd.DataFrame({"a": generator.normal(size=200), "yes": np.arange(200) % 2}).assign(
+        a=lambda d: d.a + 9 * d.yes
+    )
+
+
+def test_a_collapsed_solution_is_never_a_fit(ratings):
+    result = ck.fit_profiles(ratings, ["a", "yes"], classes=[1, 2], variances="varying", starts=5)
+    row = result.glance().iloc[1]
+    assert not row.converged
+    assert np.isnan([row.log_likelihood, row.bic, row.entropy]).all()
+    assert "the variance of yes collapsed" in row.warnings
+    with pytest.raises(ck.FitError, match="yes collapsed"):
+        result.select(2)
+    with pytest.raises(ck.FitError, match="No admissible solution"):
+        ck.fit_profiles(ratings, ["a", "yes"], classes=2, variances="varying", starts=5)
+
+
+def test_bounded_variances_are_marked_and_have_no_errors(ratings):
+    table = ck.fit_profiles(
+        ratings, ["a", "yes"], classes=2, variances="varying", bound_variances=True
+    ).tidy()
+    bound = table[table.at_bound]
+    assert bound.term.tolist() == ["var(yes)"] * 2
+    assert_allclose(bound.estimate, 1 / 12)
+    assert bound.std_error.isna().all()
+
+
+def test_an_unidentified_model_has_no_errors():
+    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(200, 2)), columns=["u", "v"])
+    with pytest.warns(ck.StatisticalWarning, match="not identified"):
+        result = ck.fit_profiles(data, categorical=["u", "v"], classes=2)
+    assert result.tidy().std_error.isna().all()
