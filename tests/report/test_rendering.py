@@ -14,7 +14,9 @@ from PIL import Image
 
 from cohortkit import CohortkitWarning, InputError
 from cohortkit.report import Bullets, Document, Figure, Section, Table, _fonts, write_every_format
+from cohortkit.report._canvas import draw_figure
 from cohortkit.report._cells import cells
+from cohortkit.report._notebook_figure import NotebookFigure
 from cohortkit.text import Text, speaking
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$x$", "[red]", "a_b & 5%", "{x}"]
@@ -94,6 +96,15 @@ def test_the_terminal_shows_text_as_typed_and_obeys_none():
 def test_an_interval_sets_the_digits(values, shown):
     frame = pd.DataFrame([values], columns=["estimate", "conf_low", "conf_high"])
     assert cells(Table("t", Text("Estimates"), frame, confidence=0.9)).rows == [(shown,)]
+
+
+def test_one_axes_is_divided_among_a_plot_s_panels():
+    figure = NotebookFigure()
+    left, right = figure.subplots(1, 2)
+    assert draw_figure(lambda canvas: canvas.panels(3), right) is figure
+    assert len(figure.axes) == 4 and all(
+        a.get_position().x0 > left.get_position().x1 for a in figure.axes[1:]
+    )
 
 
 def test_another_suffix_or_language_is_refused(tmp_path):

@@ -68,15 +68,19 @@ class Canvas:
         self, count: int, *, columns: int = 2, width: float | None = None, height: float = 2.8, **shared: Any
     ) -> list[Any]:
         """`count` axes in a grid. `height` is a row's; `shared` goes to ``Figure.subplots``."""
+        columns = min(columns, count)
+        rows = ceil(count / columns)
         if self._given is not None:
-            if len(self._given) < count:
-                raise InputError(f"This plot has {count} panels, so ax needs {count} axes.")
             self.figure = self._given[0].get_figure(root=True)
+            if len(self._given) == 1 < count and (place := self._given[0].get_subplotspec()):
+                first, *others = islice(place.subgridspec(rows, columns, wspace=0.35, hspace=0.45), count)
+                self._given[0].set_subplotspec(first)
+                self._given += [self._given[0].figure.add_subplot(other) for other in others]
+            if len(self._given) < count:
+                raise InputError(f"This plot has {count} panels, so ax needs {count} axes, or one to divide.")
             return self._given[:count]
         from cohortkit.report._notebook_figure import NotebookFigure
 
-        columns = min(columns, count)
-        rows = ceil(count / columns)
         size = (width or (_PAGE_INCHES if columns > 1 else 5.2), height * rows)
         self.figure = NotebookFigure(figsize=size, layout="constrained")
         grid = list(self.figure.subplots(rows, columns, squeeze=False, **shared).flat)
@@ -97,7 +101,7 @@ def draw_figure(draw: Callable[[Canvas], None], given: Any = None) -> Any:
     canvas = Canvas(given)
     with house_style():
         draw(canvas)
-        for axes in canvas.figure.axes if given is None else np.ravel(given):
+        for axes in canvas._given or canvas.figure.axes:
             _finish(axes)
     return canvas.figure
 

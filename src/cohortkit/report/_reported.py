@@ -57,7 +57,7 @@ class Reported(Result[Model]):
     def plot(
         self, kind: str | None = None, *, ax: Any = None, language: Language = "en", **options: Any
     ) -> Any:
-        """Draw one of `plots` and return its matplotlib figure. `ax` is one axes, or one for each panel."""
+        """Draw one of `plots` and return its matplotlib figure. `ax` is divided among its panels."""
         kind = next(iter(self.plots)) if kind is None else kind
         check_choice("kind", kind, self.plots)
         with speaking(language):
