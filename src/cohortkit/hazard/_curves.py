@@ -1,17 +1,17 @@
 """Curves for people and for populations, from any fitted model, with delta-method bands."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from scipy.special import ndtri
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.hazard._classic import ParametricFit, StepFit
 from cohortkit.hazard._network import Ensemble
+from cohortkit.hazard._strata import Strata
+from cohortkit.results import normal_multiplier
 
-Fit: TypeAlias = Ensemble | StepFit | ParametricFit
+Fit: TypeAlias = Ensemble | StepFit | ParametricFit | Strata
 CurveKind = Literal["survival", "risk", "hazard", "cumulative-hazard"]
 Band: TypeAlias = tuple[Floats, Floats, Floats]
 """An estimate, and its lower and upper limits."""
@@ -52,12 +52,8 @@ class Population:
     shares: Floats
 
 
-def critical_value(confidence: float) -> float:
-    return float(ndtri((1 + confidence) / 2))
-
-
 def representatives(fit: Fit, x: Floats, weights: Floats, time: float) -> tuple[Ints, Floats]:
-    """Rows and shares that stand for a population: all of a small one, evenly spaced in risk for a large one."""
+    """Rows and shares that stand for a population: all of a small one, else evenly spaced in risk."""
     if len(x) <= POPULATION_ROWS:
         return np.arange(len(x)), weights / weights.sum()
     order = np.argsort(fit.curve("cumulative", x, np.array([time]))[:, 0], kind="stable")
@@ -119,34 +115,11 @@ def survivors(fit: Fit, people: Population, times: Floats) -> tuple[Floats, Floa
     return least - np.log(total / people.shares.sum()) * (excess.max(axis=0) > 0), left / total
 
 
-def crossing_times(cumulative: Callable[[Floats], Floats], targets: Floats, latest: float) -> Floats:
-    """The first time at which a rising curve reaches each target; infinite if that is after `latest`."""
-    low, high = np.zeros_like(targets), np.full_like(targets, latest)
-    # A step curve that only touches its target, as a median often does, must not miss it by rounding.
-    targets = targets * (1 - 1e-9)
-    reached = cumulative(high) >= targets
-    for _ in range(55):
-        middle = (low + high) / 2
-        past = cumulative(middle) >= targets
-        low, high = np.where(past, low, middle), np.where(past, middle, high)
-    return np.where(reached, high, np.inf)
-
-
-def band_crossings(times: Floats, curves: Floats, targets: Floats) -> Floats:
-    """Where each row of `curves`, read linearly between `times`, first reaches each target."""
-    curves = np.fmax.accumulate(np.nan_to_num(curves, nan=0.0, posinf=1e300), axis=1)
-    after = (curves[:, :, None] < targets).sum(axis=1)
-    index = np.clip(after, 1, len(times) - 1)
-    low, high = (np.take_along_axis(curves, place, axis=1) for place in (index - 1, index))
-    share = np.clip((targets - low) / np.maximum(high - low, 1e-100), 0.0, 1.0)
-    return np.where(after < len(times), times[index - 1] + share * (times[index] - times[index - 1]), np.inf)
-
-
 def _band(kind: CurveKind, value: Floats, log_error: Floats, times: Floats, confidence: float) -> Band:
     """Limits are symmetric in the log hazard, or in the log cumulative hazard."""
     if kind != "hazard":
         log_error = np.where(times == 0, 0.0, log_error)
-    factor = np.exp(np.minimum(critical_value(confidence) * log_error, 300.0))
+    factor = np.exp(np.minimum(normal_multiplier(confidence) * log_error, 300.0))
     with np.errstate(over="ignore"):
         low, high = value / factor, value * factor
     match kind:

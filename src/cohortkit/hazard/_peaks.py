@@ -15,7 +15,9 @@ LEAST_PROMINENCE = 0.05
 COLUMNS = ["time", "time_low", "time_high", "hazard", "share", "claimed"]
 
 
-def find_peaks(times: Floats, log_hazard: Estimate, confidence: float, random: np.random.Generator) -> pd.DataFrame:
+def find_peaks(
+    times: Floats, log_hazard: Estimate, confidence: float, random: np.random.Generator
+) -> pd.DataFrame:
     """A row for each interior maximum of the estimate.
 
     A draw shows the peak if it is higher there than at the troughs on both sides. The limits of the peak's

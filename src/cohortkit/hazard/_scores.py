@@ -8,6 +8,7 @@ from cohortkit.compute import Floats, Ints, kernel
 from cohortkit.hazard._classic import StepFit
 from cohortkit.hazard._curves import Fit
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._strata import Strata
 
 # Past this many, concordance sets an evenly spaced sample of events against a sample of all rows.
 CONCORDANCE_EVENTS, CONCORDANCE_ROWS = 1_000, 5_000
@@ -16,7 +17,7 @@ _CHUNK_TIMES = 200
 
 @dataclass(frozen=True)
 class Pairs:
-    """Weighted counts of pairs of rows: in the predicted order (ties count half), in a certain order, and all."""
+    """Weighted counts of pairs: in the predicted order (ties count half), in a certain order, and all."""
 
     concordant: float
     usable: float
@@ -25,7 +26,7 @@ class Pairs:
 
 def with_density(fit: Fit) -> Fit:
     """Step baselines give a new row a probability of zero, or a mass in place of a density: smooth them."""
-    return fit.smoothed() if isinstance(fit, StepFit) else fit
+    return fit.smoothed() if isinstance(fit, StepFit | Strata) else fit
 
 
 def row_log_likelihoods(fit: Fit, rows: Intervals, x: Floats) -> Floats:
@@ -66,7 +67,9 @@ def count_pairs(fit: Fit, rows: Intervals, x: Floats) -> Pairs:
         own = fit.curve("cumulative", x[earlier], times[:, None])[:, 0]
         theirs = np.ascontiguousarray(fit.curve("cumulative", x[others], times))
         later = rows.take(others)
-        counts += _count(own, times, weights[earlier], theirs, later.left, later.right, later.entry, later.weights)
+        counts += _count(
+            own, times, weights[earlier], theirs, later.left, later.right, later.entry, later.weights
+        )
     counts *= weights[rows.event].sum() / weights[events].sum() * weights.sum() / weights[others].sum()
     return Pairs(float(counts[0]), float(counts[1]), float(total))
 
@@ -75,13 +78,17 @@ def _hazards_met(fit: Fit, rows: Intervals, x: Floats) -> tuple[Floats, Floats]:
     """The cumulative hazard from entry to the left end, and across the interval."""
     times = np.column_stack([rows.entry, rows.left, np.where(rows.event, rows.right, rows.left)])
     at_entry, at_left, at_right = fit.curve("cumulative", x, times).T
-    return np.maximum(at_left - at_entry, 0.0), np.where(rows.event, np.maximum(at_right - at_left, 0.0), np.inf)
+    return np.maximum(at_left - at_entry, 0.0), np.where(
+        rows.event, np.maximum(at_right - at_left, 0.0), np.inf
+    )
 
 
 def _evenly_spaced(positions: Ints, key: Floats, most: int) -> Ints:
     if len(positions) <= most:
         return positions
-    return positions[np.argsort(key[positions], kind="stable")[np.linspace(0, len(positions) - 1, most, dtype=int)]]
+    return positions[
+        np.argsort(key[positions], kind="stable")[np.linspace(0, len(positions) - 1, most, dtype=int)]
+    ]
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.compute import Floats, Seed, root_seed, stream
-from cohortkit.errors import InputError
+from cohortkit.errors import InputError, check_count
+from cohortkit.tables.limits import MAX_ROWS
 
 Truth = Literal["peaks", "weibull", "bathtub", "crossing"]
 Visits = Literal["wide", "narrow", "current-status"]
@@ -50,8 +51,7 @@ def simulate(
         ``true_time``, and ``entry`` if asked for. :func:`true_hazard` and :func:`true_survival` give
         the curves to compare with.
     """
-    if n < 1:
-        raise InputError(f"n must be at least 1, not {n}.")
+    check_count("n", n, 1, MAX_ROWS)
     if visits not in (*VISIT_GAPS, "current-status"):
         raise InputError(f"visits must be wide, narrow or current-status, not {visits!r}.")
     random = stream(root_seed(seed))
@@ -101,7 +101,12 @@ def _cumulative_hazard(people: pd.DataFrame, truth: Truth) -> Callable[[Floats],
             return lambda t: 0.04 * t - 0.3 * early * np.expm1(-t / 0.6) + 0.6 * late * (t / 6) ** 4
         case "crossing":
             risk = np.exp(0.4 * x2 + 0.3 * np.abs(x3) - 0.24)
-            return lambda t: risk * np.where(x1 == 1, np.log1p((t / 3) ** 2) * 0.3 + 0.6 * t / (1 + t), (t / 5.5) ** 2.2 + 0.04 * t)
+            return lambda t: (
+                risk
+                * np.where(
+                    x1 == 1, np.log1p((t / 3) ** 2) * 0.3 + 0.6 * t / (1 + t), (t / 5.5) ** 2.2 + 0.04 * t
+                )
+            )
     raise InputError(f"truth must be peaks, weibull, bathtub or crossing, not {truth!r}.")
 
 
@@ -114,7 +119,9 @@ def _event_times(people: pd.DataFrame, truth: Truth, targets: Floats) -> Floats:
     return np.exp(log_time[:, 0])
 
 
-def _observe(time: Floats, entry: Floats, visits: Visits, random: np.random.Generator) -> tuple[Floats, Floats]:
+def _observe(
+    time: Floats, entry: Floats, visits: Visits, random: np.random.Generator
+) -> tuple[Floats, Floats]:
     """The last visit without the event, and the first with it."""
     n = len(time)
     if visits == "current-status":

@@ -104,7 +104,10 @@ class Ensemble:
                 gradient[:, : layout.outer_size] += by_outer.transpose(1, 0, 2).reshape(len(times), -1)
                 gradient[:, layout.outer_size :] += by_hidden.reshape(len(times), -1)
             shifts += np.tensordot(slopes, self._deviations(inputs), axes=([0, 2], [0, 1]))
-        within = [gradient @ root / np.sqrt(len(self.roots)) for gradient, root in zip(gradients, self.roots, strict=True)]
+        within = [
+            gradient @ root / np.sqrt(len(self.roots))
+            for gradient, root in zip(gradients, self.roots, strict=True)
+        ]
         return np.hstack([*within, shifts])
 
     def draw_bin_hazards(self, x: Floats, random: np.random.Generator) -> Floats:

@@ -57,7 +57,9 @@ def fit_imputed_network(
     inputs = np.column_stack([np.ones(len(x)), (x - centre) / scale])
     problem = Problem(rows, x, inputs, clusters, exponential, seed)
     grid = list(product(HIDDEN_SIZES, LEARNING_RATES))
-    candidates = parallel_map(_train, [(0, *setting) for setting in grid], problem, label="Choosing a network")
+    candidates = parallel_map(
+        _train, [(0, *setting) for setting in grid], problem, label="Choosing a network"
+    )
     table = pd.DataFrame(grid, columns=["hidden_units", "learning_rate"])
     table["weights"] = [candidate.weights for candidate in candidates]
     table["log_likelihood"] = [candidate.log_likelihood for candidate in candidates]
@@ -71,7 +73,7 @@ def fit_imputed_network(
     ensemble = Ensemble(
         centre=centre,
         scale=scale,
-        edges=_edges(rows),
+        edges=equal_edges(rows),
         basis=np.eye(BINS),
         units=grid[best][0],
         members=np.array([network.parameters for network in trained]),
@@ -84,7 +86,7 @@ def fit_imputed_network(
     return ensemble, table
 
 
-def _edges(rows: Intervals) -> Floats:
+def equal_edges(rows: Intervals) -> Floats:
     return np.linspace(rows.entry.min(), rows.last_time, BINS + 1)
 
 
@@ -102,12 +104,14 @@ def _impute(problem: Problem, random: np.random.Generator) -> Intervals:
 
 def _train(problem: Problem, task: tuple[int, int, float]) -> Trained:
     imputation, units, rate = task
-    layout = Layout(_edges(problem.rows), np.eye(BINS), problem.inputs.shape[1], units)
-    likelihood = Likelihood(_impute(problem, stream(problem.seed, IMPUTATION_STREAM, imputation)), problem.inputs, layout)
-    to_tanh = _sigmoid_to_tanh(layout)
+    layout = Layout(equal_edges(problem.rows), np.eye(BINS), problem.inputs.shape[1], units)
+    likelihood = Likelihood(
+        _impute(problem, stream(problem.seed, IMPUTATION_STREAM, imputation)), problem.inputs, layout
+    )
+    to_tanh = sigmoid_to_tanh(layout)
     level = np.zeros(layout.size)
     level[:BINS] = np.log(TIME_UNITS / np.ptp(layout.edges))
-    weights = stream(problem.seed, START_STREAM, imputation, units).uniform(-0.5, 0.5, to_tanh.shape[1])
+    weights = stream(problem.seed, START_STREAM, imputation, units).random(int(to_tanh.shape[1])) - 0.5
     parameters = level + to_tanh @ weights
     # A step in the sigmoid network's weights, written in ours.
     descent = to_tanh @ to_tanh.T * rate / problem.rows.weights.sum()
@@ -126,7 +130,7 @@ def _train(problem: Problem, task: tuple[int, int, float]) -> Trained:
     return Trained(parameters, root, -loss, len(weights))
 
 
-def _sigmoid_to_tanh(layout: Layout) -> Floats:
+def sigmoid_to_tanh(layout: Layout) -> Floats:
     """The linear map from (output biases, output weights, hidden weights) to our parameters.
 
     It rests on sigmoid(a) = (1 + tanh(a / 2)) / 2, and leaves the direct effects of the covariates at 0.

@@ -128,9 +128,9 @@ def quasi_newton_step(gradient: Floats, metric: Floats, moves: Floats, changes: 
         shares[past] = np.dot(moves[past], step) / np.dot(moves[past], changes[past])
         for k in range(len(step)):
             step[k] -= shares[past] * changes[past, k]
-    step = np.dot(metric, step)
+    direction: Floats = np.dot(metric, step)
     for past in range(len(moves)):
-        share = shares[past] - np.dot(changes[past], step) / np.dot(moves[past], changes[past])
+        share = shares[past] - np.dot(changes[past], direction) / np.dot(moves[past], changes[past])
         for k in range(len(step)):
-            step[k] += share * moves[past, k]
-    return step
+            direction[k] += share * moves[past, k]
+    return direction

@@ -65,7 +65,9 @@ class Likelihood:
         last_bin = bin_of(layout.edges, end)
         self.order = np.argsort(last_bin.astype(np.int16), kind="stable")
         self.inputs = inputs.T[:, self.order]
-        self.spans = np.stack([rows.entry, np.maximum(rows.left, rows.entry), end, rows.weights])[:, self.order]
+        self.spans = np.stack([rows.entry, np.maximum(rows.left, rows.entry), end, rows.weights])[
+            :, self.order
+        ]
         self.exact_bin = np.where(rows.left == rows.right, last_bin, -1)[self.order]
         self._blocks = (
             _in_blocks(self.inputs, 0.0),
@@ -141,7 +143,7 @@ class Likelihood:
             shared = sizes[clusters[span]] > 1
             np.add.at(sums, slot[clusters[span][shared]], scores[shared])
             spread += scores[~shared].T @ scores[~shared]
-        return spread + sums.T @ sums
+        return np.asarray(spread + sums.T @ sums)
 
     def _chain(self, outer: Floats, features: Floats, by_bin: Floats) -> Floats:
         """Each row's derivative in the parameters, from its derivative in the log hazards."""

@@ -15,7 +15,7 @@ from cohortkit.hazard._network._likelihood import Layout, Likelihood
 from cohortkit.hazard._network._penalty import START_STRENGTHS, Penalty, band_caps
 
 HIDDEN_UNITS = 6
-# Each hidden unit starts on one covariate, with a little of every other: bends are commoner than interactions.
+# Each hidden unit starts on one covariate, with a little of the rest: bends outnumber interactions.
 OWN_WEIGHT, SHARED_WEIGHT = 0.8, 0.4
 BINS = 24
 READING_BINS = 96
@@ -104,7 +104,8 @@ def standardisation(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The weighted mean and standard deviation of each column."""
     share = weights / weights.sum()
     centre = share @ x
-    return centre, np.sqrt(share @ (x - centre) ** 2)
+    # A column can be constant within a fold of cross-validation.
+    return centre, np.where(np.ptp(x, axis=0) > 0, np.sqrt(share @ (x - centre) ** 2), 1.0)
 
 
 def constant_rate(rows: Intervals) -> float:
@@ -114,8 +115,8 @@ def constant_rate(rows: Intervals) -> float:
 
 
 def inverse_root(precision: Floats) -> Floats:
-    """A triangular R such that R R' is the inverse."""
-    return np.asarray(dtrtri(np.linalg.cholesky(precision).T)[0])
+    """A lower triangular R such that R R' is the inverse."""
+    return np.asarray(dtrtri(np.linalg.cholesky(precision[::-1, ::-1]).T)[0][::-1, ::-1].copy())
 
 
 def _problem(
@@ -132,8 +133,8 @@ def _problem(
     kept = np.flatnonzero(stream(seed, SAMPLE_STREAM).random(len(rows)) < chance)
     sample = replace(rows.take(kept), weights=rows.weights[kept] / chance[kept])
     early = replace(sample, weights=sample.weights / (sample.weights / rows.weights[kept]).mean())
-    smaller = (Likelihood(part, inputs[kept], layout) for part in (early, sample))
-    return Problem(rows, inputs, clusters, likelihood, *smaller, caps=caps, bendable=bendable, seed=seed)
+    first, guide = (Likelihood(part, inputs[kept], layout) for part in (early, sample))
+    return Problem(rows, inputs, clusters, likelihood, first, guide, caps, bendable, seed)
 
 
 def _bendable(inputs: Floats) -> Ints:
@@ -149,10 +150,13 @@ def _fit_member(problem: Problem, index: int) -> Member:
 
 
 def _with_uncertainty(problem: Problem, state: State) -> Member:
-    """Bands allow for a rougher truth than the estimate assumes: for its variance, and for the shift to it."""
+    """Bands allow for a rougher truth than the estimate assumes: its variance, and the shift to it."""
     likelihood, penalty = problem.likelihood, Penalty(problem.likelihood.layout)
     information = likelihood.information(state.parameters)
-    prior, cautious = penalty.matrix(state.strengths), penalty.matrix(np.minimum(state.strengths, problem.caps))
+    prior, cautious = (
+        penalty.matrix(state.strengths),
+        penalty.matrix(np.minimum(state.strengths, problem.caps)),
+    )
     plain, root = inverse_root(information + prior), inverse_root(information + cautious)
     offset = state.parameters - state.centre
     gradient = likelihood.loss(state.parameters)[1] + prior @ offset
@@ -164,7 +168,7 @@ def _with_uncertainty(problem: Problem, state: State) -> Member:
         filling = root.T @ (spread + cautious) @ root
     return Member(
         parameters=state.parameters,
-        root=np.linalg.qr((root @ np.linalg.cholesky(filling + np.outer(shift, shift))).T, mode="r").T,
+        root=root @ np.linalg.cholesky(filling + np.outer(shift, shift)),
         freedom=float(np.sum(plain * (information @ plain))),
         remaining_gain=float(np.sum((gradient @ plain) ** 2) / 2),
     )
@@ -175,7 +179,9 @@ def _fit_replicate(problem: Problem, index: int) -> Floats:
     weights = bootstrap_weights(random, problem.rows.weights, problem.clusters)
     drawn = np.flatnonzero(weights)
     rows = replace(problem.rows.take(drawn), weights=weights[drawn])
-    resampled = _problem(rows, problem.inputs[drawn], problem.likelihood.layout, None, problem.caps, problem.seed)
+    resampled = _problem(
+        rows, problem.inputs[drawn], problem.likelihood.layout, None, problem.caps, problem.seed
+    )
     return _train(resampled, random).parameters
 
 
@@ -187,7 +193,9 @@ def _train(problem: Problem, random: np.random.Generator) -> State:
     hidden[:] = random.standard_normal(hidden.shape)
     if layout.units:
         hidden[:, 1:] *= SHARED_WEIGHT / np.sqrt(layout.inputs - 1)
-        hidden[np.arange(layout.units), np.resize(random.permutation(problem.bendable), layout.units)] += OWN_WEIGHT
+        hidden[np.arange(layout.units), np.resize(random.permutation(problem.bendable), layout.units)] += (
+            OWN_WEIGHT
+        )
     state = _rounds(State(start, start, START_STRENGTHS), problem.early, problem.early, ROUNDS)
     if problem.early is problem.likelihood:
         return state
@@ -202,7 +210,7 @@ def _rounds(state: State, likelihood: Likelihood, guide: Likelihood, rounds: int
     for remaining in reversed(range(rounds)):
         prior = penalty.matrix(strengths)
         root = inverse_root(information + prior)
-        parameters = _minimise(likelihood, prior, state.centre, parameters, root @ root.T)
+        parameters = minimise(likelihood, prior, state.centre, parameters, root @ root.T)
         if settled or not remaining:
             break
         information = guide.information(parameters)
@@ -211,7 +219,9 @@ def _rounds(state: State, likelihood: Likelihood, guide: Likelihood, rounds: int
     return State(parameters, state.centre, strengths)
 
 
-def _minimise(likelihood: Likelihood, prior: Floats, centre: Floats, parameters: Floats, metric: Floats) -> Floats:
+def minimise(
+    likelihood: Likelihood, prior: Floats, centre: Floats, parameters: Floats, metric: Floats
+) -> Floats:
     """Preconditioned L-BFGS with step halving."""
 
     def objective(point: Floats) -> tuple[float, Floats]:

@@ -1,0 +1,197 @@
+"""Populations to draw curves for: everybody, observed subgroups, and everybody with one variable set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from cohortkit import tables
+from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.errors import InputError
+from cohortkit.hazard._cohort import Cohort
+from cohortkit.hazard._curves import Fit, Population, representatives
+from cohortkit.hazard._intervals import Intervals
+from cohortkit.tables import Variable
+
+Choice: TypeAlias = str | Mapping[str, Sequence[Any]] | None
+"""A column, alone or mapped to its cut points or values."""
+
+EVERYBODY = "all"
+FEW_VALUES = 5
+# The share of rows nearest to a number that says how long people like that were followed.
+NEIGHBOURHOOD = 0.2
+
+
+@dataclass(frozen=True)
+class Group:
+    """A population, and the observed rows that support its curves."""
+
+    label: str
+    people: Population
+    rows: Intervals
+
+    @property
+    def follow_up(self) -> float:
+        return self.rows.last_time
+
+    def at_risk(self, times: Floats) -> Floats:
+        """How many had entered, and were known to be free of the event, at each time."""
+        rows = self.rows
+        return np.array([rows.weights[(rows.entry <= time) & (rows.left >= time)].sum() for time in times])
+
+
+def weighted_quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    """The quantiles of the data in which each value is repeated as often as its weight says."""
+    if (weights == weights[0]).all() and weights[0] <= 1:
+        return np.quantile(values, levels)
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order] / min(weights.mean(), 1.0))
+    place = np.asarray(levels) * (cumulative[-1] - 1)
+    below, above = (
+        values[order[np.searchsorted(cumulative[:-1], rank, side="right")]]
+        for rank in (np.floor(place), np.ceil(place))
+    )
+    return np.asarray(below + (place % 1) * (above - below))
+
+
+def shown_value(value: Any) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value.date())
+    return value if isinstance(value, str) else f"{value:.4g}" if abs(value) < 1e3 else f"{value:.0f}"
+
+
+class Groups:
+    """Forms a cohort's populations. A large one is represented by rows evenly spaced in risk by `time`."""
+
+    def __init__(self, fit: Fit, cohort: Cohort, time: float) -> None:
+        self.fit, self.cohort, self.time = fit, cohort, time
+
+    def choose(self, by: Choice, standardise: Choice) -> list[Group]:
+        if by is not None and standardise is not None:
+            raise InputError("Give by, for observed subgroups, or standardise, but not both.")
+        if by is not None:
+            return self.observed(*_unpack("by", by))
+        return (
+            [self.everybody]
+            if standardise is None
+            else self.standardised(*_unpack("standardise", standardise))
+        )
+
+    @cached_property
+    def everybody(self) -> Group:
+        chosen, shares = self._representatives
+        return Group(EVERYBODY, Population(self.cohort.x[chosen], shares), self.cohort.rows)
+
+    def among(self, label: str, members: Bools) -> Group:
+        rows, x = self.cohort.rows.take(members), self.cohort.x[members]
+        chosen, shares = representatives(self.fit, x, rows.weights, self.time)
+        return Group(label, Population(x[chosen], shares), rows)
+
+    def observed(self, name: str, cuts: Sequence[Any] | None = None) -> list[Group]:
+        """A group for each level of any column, or for each range of a number: thirds, or between `cuts`."""
+        people = self.cohort.people
+        name = tables.find_column(people, name)
+        values = None if tables.is_categorical(people, name) else tables.variable_values(people, name)
+        if values is None or (cuts is None and len(pd.unique(values)) <= FEW_VALUES):
+            if cuts is not None:
+                raise InputError(f"Column {tables.quoted(name)} holds categories, so it takes no cut points.")
+            column = tables.categories(people, name)
+            parts = [(f"{name} = {level}", column.rows_with(level)) for level in column.levels]
+        else:
+            known = ~np.isnan(values)
+            thirds = weighted_quantiles(values[known], self.cohort.rows.weights[known], [1 / 3, 2 / 3])
+            limits = [-np.inf, *np.unique(thirds if cuts is None else _numbers(name, cuts)), np.inf]
+            parts = [
+                (_range(name, low, high), (values > low) & (values <= high)) for low, high in pairwise(limits)
+            ]
+        parts.append((f"{name} = NA", ~np.any([members for _, members in parts], axis=0)))
+        return [self.among(label, members) for label, members in parts if members.any()]
+
+    def standardised(self, name: str, values: Sequence[Any] | None = None) -> list[Group]:
+        """Everybody, with a variable of the model set to each value in turn."""
+        variable, cohort = self.variable(name), self.cohort
+        chosen, shares = self._representatives
+        sample = cohort.people.iloc[chosen]
+        groups = []
+        for value in self.contrast_values(variable) if values is None else _typed(variable, values):
+            x = cohort.design.build(sample, fixed={variable.name: value}).matrix
+            label = f"{variable.name} = {shown_value(value)}"
+            groups.append(Group(label, Population(x, shares), cohort.rows.take(self._near(variable, value))))
+        return groups
+
+    def variable(self, name: str) -> Variable:
+        variables = {variable.name: variable for variable in self.cohort.design.variables}
+        if name not in variables:
+            raise InputError(
+                f"The model has no variable {tables.quoted(name)}. It has {tables.listed(list(variables))}."
+            )
+        return variables[name]
+
+    def contrast_values(self, variable: Variable) -> list[Any]:
+        """A factor's levels; a number's quartiles, or its range if it is binary or they are equal."""
+        if variable.kind == "factor":
+            return list(variable.levels)
+        values = tables.variable_values(self.cohort.people, variable.name)
+        low, high = weighted_quantiles(values, self.cohort.rows.weights, [0.25, 0.75])
+        if low == high or np.isin(values, [values.min(), values.max()]).all():
+            low, high = values.min(), values.max()
+        return [
+            pd.Timestamp(round(end), unit="D") if variable.kind == "date" else float(end)
+            for end in (low, high)
+        ]
+
+    @cached_property
+    def _representatives(self) -> tuple[Ints, Floats]:
+        return representatives(self.fit, self.cohort.x, self.cohort.rows.weights, self.time)
+
+    def _near(self, variable: Variable, value: Any) -> Bools:
+        if variable.kind == "factor":
+            column = tables.categories(self.cohort.people, variable.name, as_typed=True)
+            return (
+                column.rows_with(value) if value in column.levels else np.ones(len(column.codes), dtype=bool)
+            )
+        values = tables.variable_values(self.cohort.people, variable.name)
+        distance = np.abs(values - (value.timestamp() / 86_400 if variable.kind == "date" else value))
+        two_valued = np.isin(values, [values.min(), values.max()]).all()
+        return np.asarray(distance <= np.quantile(distance, 0.0 if two_valued else NEIGHBOURHOOD))
+
+
+def _unpack(option: str, choice: str | Mapping[str, Sequence[Any]]) -> tuple[str, Sequence[Any] | None]:
+    if isinstance(choice, str):
+        return choice, None
+    if not isinstance(choice, Mapping) or len(choice) != 1:
+        raise InputError(f'{option} takes one column: "age", or with its values as in {{"age": [40, 60]}}.')
+    ((name, values),) = choice.items()
+    if not np.size(values):
+        raise InputError(f"{option} gives no values for {tables.quoted(name)}.")
+    return name, list(values) if np.ndim(values) else [values]
+
+
+def _typed(variable: Variable, values: Sequence[Any]) -> list[Any]:
+    if variable.kind == "factor":
+        return [tables.columns.as_text(value) for value in values]
+    if variable.kind == "number":
+        return _numbers(variable.name, values)
+    try:
+        return [pd.Timestamp(value) for value in values]
+    except ValueError:
+        raise InputError(
+            f"The values for {tables.quoted(variable.name)} must be dates, such as 2020-12-31."
+        ) from None
+
+
+def _numbers(name: str, values: Sequence[Any]) -> list[float]:
+    numbers = pd.to_numeric(pd.Series(values), errors="coerce").astype(float)
+    if not np.isfinite(numbers).all():
+        raise InputError(f"The values for {tables.quoted(name)} must be numbers, not {list(values)}.")
+    return list(numbers)
+
+
+def _range(name: str, low: float, high: float) -> str:
+    if np.isinf(high):
+        return f"{name} > {shown_value(low)}"
+    return f"{'' if np.isinf(low) else shown_value(low) + ' < '}{name} ≤ {shown_value(high)}"

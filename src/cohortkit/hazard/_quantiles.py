@@ -1,0 +1,74 @@
+"""Times by which a given share has had the event, with limits read off the band of the cumulative hazard."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from cohortkit.compute import Floats
+from cohortkit.hazard._curves import Band, Fit, Population, person_band, population_band, survivors
+
+_CHUNK_ROWS = 2_000
+
+
+def person_quantiles(fit: Fit, x: Floats, probabilities: Floats, grid: Floats, confidence: float) -> Band:
+    """Rows x probabilities. A time that is not reached on the `grid` is infinite."""
+    targets = -np.log1p(-probabilities)
+    found = np.empty((3, len(x), len(targets)))
+    for start in range(0, len(x), _CHUNK_ROWS):
+        span = slice(start, start + _CHUNK_ROWS)
+        own = x[span]
+        _, low, high = person_band(fit, "cumulative-hazard", own, grid, confidence)
+        time = _bisect(partial(fit.curve, "cumulative", own), np.tile(targets, (len(own), 1)), grid[-1])
+        found[:, span] = _around(time, grid, low, high, targets)
+    return found[0], found[1], found[2]
+
+
+def population_quantiles(
+    fit: Fit, people: Population, probabilities: Floats, grid: Floats, confidence: float
+) -> Band:
+    """The quantiles of the population's mean survival curve."""
+    targets = -np.log1p(-probabilities)
+    _, low, high = population_band(fit, "cumulative-hazard", people, grid, confidence)
+    time = _bisect(lambda times: survivors(fit, people, times)[0], targets, grid[-1])
+    estimate, earliest, latest = _around(time[None], grid, low[None], high[None], targets)
+    return estimate[0], earliest[0], latest[0]
+
+
+def search_grid(first: float, last: float, extrapolate: bool) -> Floats:
+    """Times that are dense both early and throughout; to extrapolate, they run on to 10,000 times as long."""
+    shares = [np.linspace(0, 1, 151), np.geomspace(1e-5, 1, 100), np.geomspace(1, 1e4, 150 * extrapolate)]
+    return np.asarray(first + (last - first) * np.unique(np.concatenate(shares)))
+
+
+def _around(time: Floats, grid: Floats, low: Floats, high: Floats, targets: Floats) -> Band:
+    # Where a step curve has fallen to zero it has no band, and certainly has passed the target.
+    high = np.where(np.isnan(high) & (grid >= time.max(axis=1, keepdims=True)), np.inf, high)
+    return (
+        time,
+        np.minimum(_crossings(grid, high, targets), time),
+        np.maximum(_crossings(grid, low, targets), time),
+    )
+
+
+def _bisect(cumulative: Callable[[Floats], Floats], targets: Floats, latest: float) -> Floats:
+    """The first time at which a rising curve reaches each target; infinite if that is after `latest`."""
+    low, high = np.zeros_like(targets), np.full_like(targets, latest)
+    # A step curve that only touches its target, as a median often does, must not miss it by rounding.
+    targets = targets * (1 - 1e-9)
+    reached = cumulative(high) >= targets
+    for _ in range(55):
+        middle = (low + high) / 2
+        past = cumulative(middle) >= targets
+        low, high = np.where(past, low, middle), np.where(past, middle, high)
+    return np.where(reached, high, np.inf)
+
+
+def _crossings(times: Floats, curves: Floats, targets: Floats) -> Floats:
+    """Where each row of `curves`, read linearly between `times`, first reaches each target."""
+    curves = np.fmax.accumulate(np.nan_to_num(curves, nan=0.0, posinf=1e300), axis=1)
+    after = (curves[:, :, None] < targets).sum(axis=1)
+    index = np.clip(after, 1, len(times) - 1)
+    low, high = (np.take_along_axis(curves, place, axis=1) for place in (index - 1, index))
+    share = np.clip((targets - low) / np.maximum(high - low, 1e-100), 0.0, 1.0)
+    return np.where(after < len(times), times[index - 1] + share * (times[index] - times[index - 1]), np.inf)
