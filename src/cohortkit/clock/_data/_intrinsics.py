@@ -21,6 +21,12 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any,
     return builder.load(builder.bitcast(builder.gep(text.data, [at]), kind.as_pointer()), align=1)
 
 
+def _repeat(builder: Any, word: Any, count: int) -> Any:
+    """A vector with the word's lowest byte in every lane."""
+    first = builder.insert_element(ir.VectorType(_BYTE, count)(None), builder.trunc(word, _BYTE), _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def load_word(_: Any, text: Any, at: Any) -> Any:
     """The eight bytes from `text[at]` on, the first being the lowest."""
@@ -38,12 +44,10 @@ def match_mask(_: Any, text: Any, at: Any, byte: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(_BYTE, 64)
         loaded = _load(context, builder, signature, arguments, vector, 64)
-        wanted = context.cast(builder, arguments[2], signature.args[2], types.uint8)
-        first = builder.insert_element(vector(None), wanted, _WORD(0))
-        repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        repeated = _repeat(builder, arguments[2], 64)
         return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), _WORD)
 
-    return types.int64(text, at, byte), generate
+    return types.int64(text, at, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -57,6 +61,26 @@ def digit_mask(_: Any, text: Any, at: Any) -> Any:
         return builder.zext(builder.bitcast(digits, ir.IntType(32)), _WORD)
 
     return types.int64(text, at), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def sixteen_digits(_: Any, text: Any, at: Any, count: Any) -> Any:
+    """The `count` digits from `text[at]` on as a number, cut or padded with zeros to sixteen digits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(_BYTE, 16)
+        digits = builder.and_(_load(context, builder, signature, arguments, vector, 16), vector([15] * 16))
+        wanted = builder.icmp_signed("<", vector(list(range(16))), _repeat(builder, arguments[2], 16))
+        lanes = builder.select(wanted, digits, vector(None))
+        # Each step joins neighbouring lanes: digits into pairs, pairs into fours, fours into eights.
+        for bits, power in ((8, 10), (16, 100), (32, 10_000)):
+            vector = ir.VectorType(ir.IntType(2 * bits), 64 // bits)
+            joined = builder.mul(builder.bitcast(lanes, vector), vector([(power << bits) + 1] * vector.count))
+            lanes = builder.lshr(joined, vector([bits] * vector.count))
+        high, low = (builder.extract_element(lanes, _WORD(lane)) for lane in (0, 1))
+        return builder.add(builder.mul(high, _WORD(10**8)), low)
+
+    return types.int64(text, at, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

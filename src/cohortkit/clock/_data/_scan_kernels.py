@@ -8,17 +8,24 @@ spare bytes, since it is loaded 64 bytes at a time.
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortkit.clock._data._intrinsics import bit_count, digit_mask, load_word, lowest_bit, match_mask
+from cohortkit.clock._data._intrinsics import (
+    bit_count,
+    digit_mask,
+    load_word,
+    lowest_bit,
+    match_mask,
+    sixteen_digits,
+)
 from cohortkit.clock._data.matrix import Block
 from cohortkit.compute import Bools, Ints, kernel
 
 Bytes = NDArray[np.uint8]
 
 PADDING = 128
-# What becomes of a field that is not a column of values.
-IGNORED, MUST_BE_EMPTY = -1, -2
 
 _NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _E = b'\n\r "+-09e'
+# By sign, and then for an empty cell.
+_FACTORS = np.array([1e-16, -1e-16, np.nan, np.nan])
 _LOWER_CASE = 0x2020202020202020
 _NA, _NAN, _NULL = (int.from_bytes(word, "little") for word in (b"na", b"nan", b"null"))
 
@@ -103,14 +110,6 @@ def _find_fields(text: Bytes, start: int, end: int, separator: int, bounds: Ints
 
 
 @kernel(inline=True)
-def _eight_digits(word: int) -> int:
-    """The number whose digits, most significant first, are the bytes of `word`."""
-    word = ((word * 2561) >> 8) & 0x00FF00FF00FF00FF
-    word = ((word * 6553601) >> 16) & 0x0000FFFF0000FFFF
-    return ((word * 42949672960001) >> 32) & 0xFFFFFFFF
-
-
-@kernel
 def _general_cell(text: Bytes, start: int, end: int, decimal: int) -> float:
     """A number with any spaces, quotes, sign and exponent; NaN for a gap; infinity for anything else."""
     if end - start >= 2 and text[start] == _QUOTE and text[end - 1] == _QUOTE:
@@ -160,55 +159,66 @@ def _general_cell(text: Bytes, start: int, end: int, decimal: int) -> float:
     return float(sign * mantissa * 10.0**power if power > 0 else sign * mantissa / 10.0**-power)
 
 
-@kernel(inline=True)
-def _fill_row(text: Bytes, bounds: Ints, count: int, targets: Ints, decimal: int, row: Block) -> bool:
-    for field in range(count):
-        target = targets[np.uint64(field)]
-        start, end = bounds[np.uint64(field)] + 1, bounds[np.uint64(field + 1)]
-        if target < 0:
-            if target == MUST_BE_EMPTY and end > start:
-                return False
-            continue
-        # Nearly all cells are empty or read [-]d.ddd. Both go through without a branch that could be mispredicted.
+@kernel(allocates=False)
+def _usual_cells(text: Bytes, bounds: Ints, fields: Ints, decimal: int, row: Block, unusual: Ints) -> int:
+    """Read the cells that are empty or like -0.123, list the others in `unusual`, and return their count.
+
+    Nearly every cell is usual, so the loop has no branch for a sign or a gap to make the processor guess.
+    """
+    count = 0
+    for column in range(len(fields)):
+        field = np.uint64(fields[column])
+        start, end = bounds[field] + 1, bounds[field + np.uint64(1)]
         negative = text[np.uint64(start)] == _MINUS
         at = start + negative
         length = end - at
         head = load_word(text, at)
+        scaled = (head & 15) * 10**16 + sixteen_digits(text, at + 2, length - 2)
         others = ~digit_mask(text, at) & ((1 << (length & 31)) - 1)
-        usual = (others == 2) & ((head >> 8) & 0xFF == decimal) & (length < 32)
-        places = max(length - 2, 0)
-        high = _eight_digits(load_word(text, at + 2) & 0x0F0F0F0F0F0F0F0F & _low_bits(8 * places))
-        low = _eight_digits(load_word(text, at + 10) & 0x0F0F0F0F0F0F0F0F & _low_bits(8 * max(places - 8, 0)))
-        scaled = ((head & 0x0F) * 10**8 + high) * 10**8 + low
+        fault = (others ^ 2) | (((head >> 8) & 255) ^ decimal) | (length >> 5)
         # Sixteen decimals are plenty, unless most of them are leading zeros.
-        usual &= (scaled >= 10**12) | (places <= 16)
-        empty = end == start
-        if usual | empty:
-            row[np.uint64(target)] = scaled * _FACTORS[np.uint64(negative + 2 * empty)]
-        else:
-            value = _general_cell(text, start, end, decimal)
-            if abs(value) > 1e38:
-                return False
-            row[np.uint64(target)] = value
+        fault |= ((scaled - 10**12) & (18 - length)) >> 63
+        empty = (end - start - 1) >> 63
+        row[column] = scaled * _FACTORS[np.uint64(negative - 2 * empty)]
+        unusual[np.uint64(count)] = column
+        count += (fault & ~empty) != 0
+    return count
+
+
+@kernel(allocates=False)
+def _unusual_cells(text: Bytes, bounds: Ints, fields: Ints, decimal: int, row: Block, unusual: Ints) -> bool:
+    for column in unusual:
+        value = _general_cell(text, bounds[fields[column]] + 1, bounds[fields[column] + 1], decimal)
+        if abs(value) > 1e38:
+            return False
+        row[column] = value
     return True
-
-
-_FACTORS = np.array([1e-16, -1e-16, np.nan, np.nan])
 
 
 @kernel
 def scan_lines(
-    text: Bytes, spans: Ints, separator: int, decimal: int, targets: Ints, fewest: int, out: Block
+    text: Bytes,
+    spans: Ints,
+    separator: int,
+    decimal: int,
+    fields: Ints,
+    blanks: Ints,
+    widths: Ints,
+    out: Block,
 ) -> Bools:
-    """Write field k of each line to column `targets[k]` of `out`; return which lines were understood.
+    """Write the given `fields` of each line to a row of `out`, and return which lines were understood.
 
-    A line must have from `fewest` to `len(targets)` fields.
+    A line must have from `widths[0]` to `widths[1]` fields, with nothing in those that `blanks` lists.
     """
     understood = np.empty(len(spans), np.bool_)
-    bounds = np.empty(len(targets) + 80, np.int64)
+    bounds, unusual = np.empty(widths[1] + 80, np.int64), np.empty(len(fields), np.int64)
     for line in range(len(spans)):
         count = _find_fields(text, spans[line, 0], spans[line, 1], separator, bounds)
-        understood[line] = fewest <= count <= len(targets) and _fill_row(
-            text, bounds, count, targets, decimal, out[line]
-        )
+        sound = widths[0] <= count <= widths[1]
+        for field in blanks:
+            sound = sound and (field >= count or bounds[field] + 1 == bounds[field + 1])
+        if sound:
+            listed = _usual_cells(text, bounds, fields, decimal, out[line], unusual)
+            sound = listed == 0 or _unusual_cells(text, bounds, fields, decimal, out[line], unusual[:listed])
+        understood[line] = sound
     return understood

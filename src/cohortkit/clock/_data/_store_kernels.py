@@ -10,6 +10,8 @@ Codes = NDArray[np.uint16]
 
 _STEPS = 65000
 _GAP = 65535
+# The spare codes hold betas just outside [0, 1]: those above 1 follow on, and negatives count back from the gap.
+_LOWEST_NEGATIVE = 65268
 
 
 @kernel
@@ -17,13 +19,16 @@ def encode(block: Block, codes: Codes) -> None:
     for i in range(len(block)):
         betas, row = block[i], codes[i]
         for j in range(len(row)):
-            code = betas[j] * np.float32(_STEPS) + np.float32(0.5)
+            steps = np.rint(betas[j] * np.float32(_STEPS))
+            code = steps + np.float32(_GAP) if steps < 0 else steps
             row[j] = np.int32(code if code < _GAP else np.float32(_GAP))
 
 
 @kernel(inline=True)
 def _beta(code: np.uint16) -> np.float32:
-    return np.float32(np.nan) if code == _GAP else np.float32(code) / np.float32(_STEPS)
+    steps = np.float32(code)
+    steps -= np.float32(_GAP if code >= _LOWEST_NEGATIVE else 0)
+    return np.float32(np.nan) if code == _GAP else steps / np.float32(_STEPS)
 
 
 @kernel

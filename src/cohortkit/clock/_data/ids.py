@@ -82,7 +82,7 @@ def check_ids(names: Sequence[str], kind: Literal["probe", "sample"], source: st
                     f"{position:,}. Remove or rename one."
                 )
     for name in names if kind == "sample" else (names[0], *names[-5:]):
-        if is_summary_word(name):
+        if not name[-1].isdigit() and is_summary_word(name):
             raise InputError(f"{source} has a {kind} named {name!r}, which looks like a summary. Remove it.")
 
 

@@ -16,7 +16,7 @@ from cohortkit.tables import MISSING_NUMBER
 # In order of preference: a comma may be a decimal mark, and a space may be padding.
 _SEPARATORS = "\t;|, "
 _HEAD_LINES = 100
-_HEAD_BYTES = 2**20
+_HEAD_BYTES = 2**18
 _MAX_PREAMBLE_LINES = 10_000
 _MAX_HEAD_BYTES = 2**28
 _CELLS_JUDGED = 300

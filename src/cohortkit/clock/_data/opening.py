@@ -21,13 +21,14 @@ from cohortkit.clock._data.stream import open_text
 from cohortkit.clock._data.text import read_text
 from cohortkit.compute import workers
 from cohortkit.errors import InputError
-from cohortkit.results.atomic import _draft, new_file
+from cohortkit.results.atomic import new_file, scratch_beside
 from cohortkit.tables import read_table
 
 MatrixSource: TypeAlias = Any
 """A path, ``"-"``, a frame, an AnnData, an HDF5 data set, or (values, probe ids, sample ids)."""
 
 _TABLE_SUFFIXES = {".xlsx", ".xls", ".ods", ".parquet", ".rds", ".rda", ".rdata", ".sav", ".dta"}
+_IMPORT_MEMORY = 5 * 10**8
 _AMOUNT = re.compile(r"(\d+\.?\d*) *([kmgt])(i?)b?")
 
 
@@ -82,6 +83,7 @@ def import_matrix(
     orientation: Orientation | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
+    memory: str | int = "4GB",
     jobs: int | None = None,
 ) -> Store:
     """Check a matrix once and write it as a store, which then serves wherever a matrix does.
@@ -102,6 +104,8 @@ def import_matrix(
         The text's encoding, if it is not UTF-8, UTF-16, GBK or Windows-1252.
     overwrite
         Whether to replace an earlier store. No other file is ever replaced.
+    memory
+        The bound on peak resident memory. Importing needs about 0.5 GB, whatever the size of the matrix.
     jobs
         How many cores to use; all by default.
 
@@ -111,6 +115,8 @@ def import_matrix(
         With `path`, `probes`, `samples`, `shape`, and `notes` on what the reader did.
     """
     path, request = Path(out).expanduser(), Request(scale, orientation, encoding)
+    if parse_memory(memory) < _IMPORT_MEMORY:
+        raise InputError(f"Importing needs memory of {_IMPORT_MEMORY / 1e9:g}GB. Raise the option memory.")
     _check_destination(matrix, path, overwrite)
     with workers(jobs), new_file(path) as draft, _scratch(draft.parent) as folder:
         workspace = Workspace(0, lambda: folder)
@@ -155,7 +161,7 @@ def _read(source: MatrixSource, request: Request, workspace: Workspace) -> Matri
 
 @contextmanager
 def _scratch(parent: Path) -> Iterator[Path]:
-    with _draft(parent.resolve() / "cohortkit-matrix") as folder:
+    with scratch_beside(parent.resolve() / "cohortkit-matrix") as folder:
         folder.mkdir(mode=0o700)
         yield folder
 

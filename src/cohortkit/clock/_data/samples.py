@@ -1,5 +1,6 @@
 """A sample sheet, joined to a matrix by id and never by position."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -25,6 +26,7 @@ from cohortkit.tables import (
     read_table,
     reading_notes,
 )
+from cohortkit.tables._source import folded
 from cohortkit.text import Text
 
 
@@ -166,12 +168,26 @@ def _match(table: pd.DataFrame, name: str, matrix: Matrix) -> tuple[np.ndarray, 
             "Give each sample one row; replicates of a person share a donor, not an id."
         )
     position = pd.Index(matrix.samples, dtype=object).get_indexer(pd.Index(ids, dtype=object))
+    _match_loosely(ids, position, matrix.samples.tolist())
     if (position < 0).all():
         raise InputError(
             f"No sample is in both the matrix and the sheet. The matrix has {quote(matrix.samples[:4].tolist())}; "
             f"the sheet's column {quoted(name)} has {quote(ids[:4].tolist())}."
         )
     return ids, position
+
+
+def _match_loosely(ids: np.ndarray, position: Ints, samples: list[str]) -> None:
+    """Pair the ids left over that differ only in case or spacing, where that leaves no doubt."""
+    columns: dict[str, list[int]] = defaultdict(list)
+    rows: dict[str, list[int]] = defaultdict(list)
+    for column in np.setdiff1d(np.arange(len(samples)), position).tolist():
+        columns[folded(samples[column])].append(column)
+    for row in np.flatnonzero((position < 0) & pd.notna(ids)).tolist():
+        rows[folded(ids[row])].append(row)
+    for key, found in rows.items():
+        if len(found) == len(columns[key]) == 1:
+            position[found[0]] = columns[key][0]
 
 
 def _read_columns(

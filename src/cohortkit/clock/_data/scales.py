@@ -12,8 +12,9 @@ Scale = Literal["beta", "percent", "m", "logit", "raw"]
 
 # The competition's logit is ln((b + offset) / (1 - b + offset)).
 LOGIT_OFFSET = 1e-4
-# Batch correction leaves betas a little outside [0, 1]. So far out they are clipped; further, refused.
-_SLACK = 0.01
+# Normalisation leaves some betas a little outside [0, 1]. They are kept as far out as the store's codes
+# reach, clipped to that up to the slack, and refused beyond.
+_KEPT, _SLACK = 0.004, 0.05
 _RANGES = {
     "beta": (-_SLACK, 1 + _SLACK),
     "percent": (-100 * _SLACK, 100 * (1 + _SLACK)),
@@ -27,12 +28,12 @@ _ENOUGH_TO_JUDGE = 200
 def choose_scale(given: Scale | None, first: Block, competition: bool, source: str) -> Scale:
     """The scale of a matrix, from its first block. M-values and logits are never guessed from values."""
     values = first[~np.isnan(first)]
-    like_betas = len(values) > 0 and values.min() >= 0 and values.max() <= 1
+    like_betas = len(values) > 0 and values.min() >= -_SLACK and values.max() <= 1 + _SLACK
     if given in ("percent", "m", "logit") and like_betas and len(values) >= _ENOUGH_TO_JUDGE:
         raise InputError(f"scale is {given}, but the values of {source} lie between 0 and 1, like betas.")
     if given:
         return given
-    if len(values) and values.min() >= 0 and np.median(values) > 1 and values.max() > 20:
+    if len(values) and values.min() >= -1 and np.median(values) > 1 and values.max() > 20:
         return "percent"
     # One typo among betas must not turn them all into logits.
     if competition and not (len(values) and np.mean(np.abs(values - 0.5) <= 0.5 + _SLACK) > 0.8):
@@ -65,7 +66,7 @@ def impossible_value(value: float, place: str, scale: Scale) -> InputError:
 
 
 def to_betas(block: Block, scale: Scale) -> int:
-    """Convert a checked block in place, and return how many values had to be clipped to [0, 1]."""
+    """Convert a checked block in place, and return how many values had to be clipped."""
     if scale == "raw":
         return 0
     if scale in ("m", "logit"):
@@ -80,10 +81,10 @@ def to_betas(block: Block, scale: Scale) -> int:
     if scale == "percent":
         block /= 100
     least, most = _extremes(block)
-    if not (least < 0 or most > 1):
+    if not (least < -_KEPT or most > 1 + _KEPT):
         return 0
-    outside = int(np.count_nonzero((block < 0) | (block > 1)))
-    np.clip(block, 0, 1, out=block)
+    outside = int(np.count_nonzero((block < -_KEPT) | (block > 1 + _KEPT)))
+    np.clip(block, -_KEPT, 1 + _KEPT, out=block)
     return outside
 
 
@@ -95,7 +96,11 @@ def scale_notes(scale: Scale, clipped: int) -> list[Text]:
     }
     notes = [converted[scale]] if scale in converted else []
     if clipped:
-        notes.append(Text("Beta values just outside 0 to 1 were clipped: {count:,}.", count=clipped))
+        notes.append(
+            Text(
+                "Beta values were clipped to lie within 0.004 of the range 0 to 1: {count:,}.", count=clipped
+            )
+        )
     return notes
 
 

@@ -10,8 +10,8 @@ from itertools import chain
 import numpy as np
 
 from cohortkit.clock._data import geo, scales
-from cohortkit.clock._data._scan_kernels import IGNORED, MUST_BE_EMPTY, PADDING, index_lines, scan_lines
-from cohortkit.clock._data.ids import check_ids, check_size, choose_orientation, is_probe, mostly_probes
+from cohortkit.clock._data._scan_kernels import PADDING, index_lines, scan_lines
+from cohortkit.clock._data.ids import check_ids, check_size, choose_orientation, is_probe
 from cohortkit.clock._data.layout import read_layout, split
 from cohortkit.clock._data.matrix import Block, Matrix, Origin
 from cohortkit.clock._data.request import Request, choose_samples, left_out
@@ -57,6 +57,8 @@ class _Reader:
         self.stream, self.request, self.layout = stream, request, read_layout(stream)
         names, id_field = self.layout.names, self.layout.id_field
         fields = [at for at in range(id_field + 1, len(names)) if names[at]]
+        if not fields:
+            raise InputError(f"{stream.name} has no named column after its ids, which must come first.")
         headings = [names[at] for at in fields]
         orientation = choose_orientation(request.orientation, self.layout.row_ids, headings, stream.name)
         self.probes_in_rows = orientation == "probes-in-rows"
@@ -65,13 +67,10 @@ class _Reader:
         )
         self.columns = [headings[at] for at in kept]
         check_ids(self.columns, "sample" if self.probes_in_rows else "probe", stream.name)
-        self.fewest = fields[-1] + 1
-        self.targets = np.array([IGNORED if name else MUST_BE_EMPTY for name in names], np.int64)
-        self.targets[: id_field + 1] = IGNORED
-        self.targets[np.array(fields)[kept]] = np.arange(len(kept))
-        self.only_probes = (
-            self.probes_in_rows and request.scale != "raw" and mostly_probes(self.layout.row_ids)
-        )
+        self.fields = np.array(fields)[kept]
+        self.blanks = np.array([at for at in range(id_field + 1, len(names)) if not names[at]], np.int64)
+        self.fewest, self.most = fields[-1] + 1, len(names)
+        self.only_probes = self.probes_in_rows and request.orientation is None and request.scale != "raw"
         self.spare: list[bytearray] = []
 
     def read(self, workspace: Workspace) -> Matrix:
@@ -186,8 +185,10 @@ class _Reader:
             at = [*map(is_probe, ids)].index(False)
             raise InputError(
                 f"Line {spans[at, 2]:,} of {self.stream.name} starts with {ids[at][:40]!r}, which is not a probe "
-                "id like the others. Remove the line if it is a note or a summary."
+                "id like the others. Remove it if it is a note or a summary, or set orientation to keep it."
             )
+        elif not self.probes_in_rows:
+            check_ids(ids, "sample", self.stream.name)
         values = self._scan(chunk.text, spans)
         if cell := scales.first_impossible(values, self.scale):
             place = self._place(spans[cell[0], 2], self.columns[cell[1]])
@@ -201,8 +202,9 @@ class _Reader:
             self._read_unusual_line(bytes(text[start:end]), number)
         values = np.empty((len(spans), len(self.columns)), np.float32)
         separator, decimal = ord(self.layout.separator), ord(self.layout.decimal)
+        widths = np.array([self.fewest, self.most])
         understood = scan_lines(
-            np.frombuffer(text, np.uint8), spans, separator, decimal, self.targets, self.fewest, values
+            np.frombuffer(text, np.uint8), spans, separator, decimal, self.fields, self.blanks, widths, values
         )
         for row in np.flatnonzero(~understood):
             start, end, number = spans[row]
@@ -212,21 +214,18 @@ class _Reader:
     def _read_unusual_line(self, text: bytes, number: int) -> Floats:
         """Read a line that the scanner declined by the rules of every other table, or say what is wrong."""
         count = text.count(self.layout.separator.encode()) + 1
-        cells = (
-            split(self.stream.decode(text), self.layout.separator) if count < 3 * len(self.targets) else []
-        )
-        if not self.fewest <= len(cells) <= len(self.targets):
+        cells = split(self.stream.decode(text), self.layout.separator) if count < 3 * self.most else []
+        if not self.fewest <= len(cells) <= self.most:
             raise InputError(
                 f"Line {number:,} of {self.stream.name} has {len(cells) or count:,} fields where {self.fewest:,} "
                 "were expected. The file is truncated or damaged there."
             )
-        targets = self.targets[: len(cells)]
-        for at in np.flatnonzero(targets == MUST_BE_EMPTY).tolist():
+        for at in self.blanks[self.blanks < len(cells)].tolist():
             if cells[at]:
                 raise InputError(
                     f"{self._place(number, at + 1)} holds {cells[at][:40]!r}, but has no heading."
                 )
-        return self._read_unusual_cells([cells[at] for at in np.flatnonzero(targets >= 0)], number)
+        return self._read_unusual_cells([cells[at] for at in self.fields], number)
 
     def _read_unusual_cells(self, cells: list[str], line: int) -> Floats:
         try:
