@@ -1,5 +1,6 @@
 """Checked rows: what is known about each event time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,8 +8,6 @@ import numpy as np
 
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError
-
-_ROWS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -83,12 +82,16 @@ class Intervals:
         return RowCounts(*(int(np.count_nonzero(rows)) for rows in types))
 
 
+def _count_from_one(wrong: Bools) -> str:
+    return f"row {wrong.argmax() + 1}"
+
+
 def check_intervals(
     left: Floats,
     right: Floats,
     entry: Floats | None = None,
     weights: Floats | None = None,
-    row_numbers: Ints | None = None,
+    name_rows: Callable[[Bools], str] = _count_from_one,
     *,
     need_event: bool = True,
 ) -> Intervals:
@@ -96,8 +99,8 @@ def check_intervals(
 
     Parameters
     ----------
-    row_numbers
-        What messages call each row; 1, 2, ... by default.
+    name_rows
+        What messages call the rows of a mask.
     need_event
         Whether to refuse data in which nobody had the event. Such data can be scored, but not fitted.
     """
@@ -107,7 +110,7 @@ def check_intervals(
 
     def refuse(wrong: Bools, problem: str, fix: str) -> None:
         if wrong.any():
-            raise InputError(f"{problem} in {_name_rows(wrong, row_numbers)}. {fix}")
+            raise InputError(f"{problem} in {name_rows(wrong)}. {fix}")
 
     no_left, no_right = np.isnan(left), np.isnan(right)
     refuse(no_left & no_right, "Both ends of the interval are blank", "Fill in an end or remove the row.")
@@ -134,10 +137,3 @@ def check_intervals(
     if need_event and not (intervals.event & (weights > 0)).any():
         raise InputError("No row has an event (a finite right end), so there is no hazard to estimate.")
     return intervals
-
-
-def _name_rows(wrong: Bools, row_numbers: Ints | None) -> str:
-    numbers = np.flatnonzero(wrong) + 1 if row_numbers is None else np.asarray(row_numbers)[wrong]
-    named = ", ".join(str(number) for number in numbers[:_ROWS_NAMED])
-    rest = f" and {len(numbers) - _ROWS_NAMED:,} more" if len(numbers) > _ROWS_NAMED else ""
-    return f"row{'s' if len(numbers) > 1 else ''} {named}{rest}"

@@ -1,5 +1,6 @@
 """The classical models for interval-censored times, on arrays: step baselines and parametric families."""
 
+from cohortkit.hazard._classic._curves import Kind
 from cohortkit.hazard._classic._entry import CLASSIC_MODELS, PARAMETRIC_MODELS, fit_classic, fit_turnbull
 from cohortkit.hazard._classic._inference import ALL_TERMS, ChiSquare, log_rank, term_tests
 from cohortkit.hazard._classic._latent import fit_latent
@@ -13,6 +14,7 @@ __all__ = [
     "PARAMETRIC_MODELS",
     "STEP_MODELS",
     "ChiSquare",
+    "Kind",
     "ParametricFit",
     "StepFit",
     "fit_classic",
