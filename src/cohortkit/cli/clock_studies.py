@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, get_args
 from cyclopts import Parameter
 
 from cohortkit import clock
-from cohortkit.cli.clock_options import MatrixOptions, SheetColumns, count_or_column
+from cohortkit.cli.clock_options import MatrixOptions, SheetColumns, count_or_column, sample_sheet
 from cohortkit.cli.options import Computing, Output, Several
+from cohortkit.cli.reading import Reading
 
 _Part = Literal["learners", "screens", "fills", "scores", "learning-curve"]
 
@@ -27,7 +28,8 @@ def compare(
     confidence: float = 0.95,
     memory: str = "4GB",
     columns: SheetColumns = SheetColumns(),
-    reading: MatrixOptions = MatrixOptions(),
+    layout: MatrixOptions = MatrixOptions(),
+    reading: Reading = Reading(),
     computing: Computing = Computing(),
     output: Output,
 ) -> Any:
@@ -63,7 +65,7 @@ def compare(
     """
     return clock.compare(
         matrix,
-        samples,
+        sample_sheet(samples, reading),
         models=models,
         parts=parts or get_args(_Part),
         top=top,
@@ -73,8 +75,9 @@ def compare(
         train_on=train_on,
         confidence=confidence,
         memory=memory,
+        encoding=reading.encoding,
         **columns.keywords(),
-        **reading.keywords(),
+        **layout.keywords(),
         **computing.keywords(),
     )
 

@@ -20,7 +20,8 @@ def import_(
     overwrite: Flag = False,
     memory: str = "4GB",
     jobs: int | None = None,
-    reading: MatrixOptions = MatrixOptions(),
+    encoding: str | None = None,
+    layout: MatrixOptions = MatrixOptions(),
 ) -> str:
     """Check a matrix once and write it as a store, which then serves wherever a matrix does.
 
@@ -38,9 +39,11 @@ def import_(
         The bound on peak memory. Importing needs about 0.5GB, whatever the size of the matrix.
     jobs
         How many cores to use; all of them unless given.
+    encoding
+        The text's encoding, if it is not UTF-8, UTF-16, GBK or Windows-1252.
     """
     store = clock.import_matrix(
-        matrix, out, overwrite=overwrite, memory=memory, jobs=jobs, **reading.keywords()
+        matrix, out, overwrite=overwrite, memory=memory, jobs=jobs, encoding=encoding, **layout.keywords()
     )
     probes, samples = store.shape
     notes = (str(note) if str(note).isprintable() else ascii(str(note)) for note in store.notes)

@@ -45,7 +45,8 @@ class Recipe:
         One learner, or a stack or plain average of several. mlp-ridge is ridge on the network's last
         hidden layer. Trees and networks get the 1,000 probes most correlated with age, unless screened.
     screen
-        A filter of probes, applied inside each fold.
+        A filter of probes, applied inside each fold. mutual-information uses 8 x 8 bins, and the far slower
+        neighbour-information three nearest neighbours.
     top
         How many probes the screen keeps; 10,000 unless a threshold is given.
     threshold
@@ -109,8 +110,8 @@ class Recipe:
             object.__setattr__(self, name, tuple(value) if np.ndim(value) else (value,))
         self._check_values()
         self._check_combinations()
-        for name in {*self.members, *self.voting, self.second_level, self.select} & _EXTRAS.keys():
-            require_extra(*_EXTRAS[name])
+        for stage in {*self.members, *self.voting, self.second_level, self.select} & _EXTRAS.keys():
+            require_extra(*_EXTRAS[str(stage)])
 
     @property
     def members(self) -> tuple[LearnerName, ...]:

@@ -1,1 +1,1 @@
-"""Comparing stages on the user's data (`compare`), and the classic recipe's traps on simulated data (`study`)."""
+"""Stages compared on the user's data (`compare`), and the classic recipe's traps, simulated (`study`)."""

@@ -16,7 +16,7 @@ from cohortkit.clock._fit import TrainOn, _working_memory
 from cohortkit.clock._recipe import Model, Recipe
 from cohortkit.clock._stages.components import Kernel
 from cohortkit.clock._stages.fills import Masked, Prefilled, medians
-from cohortkit.clock._stages.screens import Screen, scores
+from cohortkit.clock._stages.screens import FastScreen, scores
 from cohortkit.compute import Floats, Ints, Scheduler, Seed, root_seed, workers
 from cohortkit.errors import InputError, check_choice, check_count, check_share
 from cohortkit.report import Bullets, Document, Section
@@ -26,6 +26,7 @@ from cohortkit.text import Text
 
 Part = Literal["learners", "screens", "fills", "scores", "learning-curve"]
 
+_PARTS: tuple[Part, ...] = get_args(Part)
 _DONOR_SHARES = (0.25, 0.5, 0.75, 1.0)
 _FILL_PROBE_COUNTS = (100, 1000, 10_000)
 _PROBES_FOR_CELL_ERROR = 2000
@@ -36,7 +37,7 @@ def compare(
     samples: Data = None,
     *,
     models: Sequence[str | Recipe] | None = None,
-    parts: Sequence[Part] = get_args(Part),
+    parts: Part | Sequence[Part] = _PARTS,
     top: int | None = None,
     hide: float = 0.1,
     folds: int | str = 5,
@@ -79,8 +80,8 @@ def compare(
         It prints its findings, holds the values in `tables`, and writes a page with `report`.
     """
     parts = [parts] if isinstance(parts, str) else list(parts)
-    for part in parts or [None]:
-        check_choice("Each of parts", part, get_args(Part))
+    for name in parts or [""]:
+        check_choice("Each of parts", name, get_args(Part))
     check_choice("train_on", train_on, get_args(TrainOn))
     check_share("hide", hide)
     check_share("confidence", confidence)
@@ -141,7 +142,7 @@ def _section(
         training = plan.training(cohort, cohort.trainable, 0)
         whole = replace(training, folds=np.full(len(training.ages), -1))
         return None, sections.scores(
-            {each: scores(whole, each)[0, whole.usable] for each in get_args(Screen)}
+            {each: scores(whole, each)[0, whole.usable] for each in get_args(FastScreen)}
         )
     sizes = {
         share: np.mean(
@@ -186,7 +187,7 @@ def _usual_learners(notes: Notes) -> list[Pipeline]:
 def _screens(top: int) -> list[Pipeline]:
     return [
         Pipeline(Recipe("elastic-net")),
-        *(Pipeline(Recipe("elastic-net", s, top)) for s in get_args(Screen)),
+        *(Pipeline(Recipe("elastic-net", s, top)) for s in get_args(FastScreen)),
     ]
 
 
@@ -215,7 +216,7 @@ def _median_ages(cohort: Cohort, folds: Ints) -> Floats:
 
 
 def _cell_errors(cohort: Cohort, folds: Ints, hide: float, seed: int) -> dict[str, float]:
-    """Each fill's root-mean-square error on the hidden cells of held-out samples, over an even spread of probes."""
+    """Each fill's RMSE on the hidden cells of held-out samples, over an even spread of probes."""
     rows = np.arange(0, cohort.matrix.shape[0], cohort.matrix.shape[0] // _PROBES_FOR_CELL_ERROR + 1)
     masked = Masked(cohort.matrix, hide, seed)
     truth, seen = cohort.matrix.take(rows), masked.take(rows)

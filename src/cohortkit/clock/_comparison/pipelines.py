@@ -28,6 +28,7 @@ NAMES = {
     "pearson": Text("absolute correlation"),
     "f-test": Text("F statistic"),
     "mutual-information": Text("mutual information"),
+    "neighbour-information": Text("nearest-neighbour mutual information"),
     "mean": Text("training mean"),
     "median": Text("training median"),
     "zero": Text("zero"),

@@ -73,11 +73,11 @@ class Scored:
 
 def design(rows: int, cohort: Cohort, folds: int) -> Text:
     return Text(
-        "Of {rows:,} samples, {used:,} were trained on and scored, with {probes:,} probes; the rest lack values or "
-        "an age, or are cases. Every pipeline met the same {folds} outer folds, which keep donors together, and was "
-        "tuned within each training set. Intervals for differences in mean absolute error (MAE) reflect the "
-        "samples scored, not the variation between training sets. The best of many pipelines looks better than "
-        "it is, so keep the default unless another wins clearly.",
+        "Of {rows:,} samples, {used:,} were trained on and scored, with {probes:,} probes; the rest lack "
+        "values or an age, or are cases. Every pipeline met the same {folds} outer folds, which keep donors "
+        "together, and was tuned within each training set. Intervals for differences in mean absolute error "
+        "(MAE) reflect the samples scored, not the variation between training sets. The best of many "
+        "pipelines looks better than it is, so keep the default unless another wins clearly.",
         rows=rows,
         used=int(cohort.trainable.sum()),
         probes=cohort.matrix.shape[0],
@@ -116,9 +116,10 @@ def fills(pipelines: list[Pipeline], scored: Scored, cell_errors: dict[str, floa
         about = {"probes": each.recipe.top, "fill": NAMES[fill], "cell_rmse": cell_errors[fill]}
         rows.append(about | scored.row(scored.predicted[each], rival))
     caption = Text(
-        "Each fill with {share:.0%} of cells hidden: its error on those cells, and the nested error of an elastic "
-        "net on the probes most correlated with age, against the training mean. With the mean, a new sample's "
-        "gaps are estimated from its other probes. Interpolation leaks if the samples are sorted by age.",
+        "Each fill with {share:.0%} of cells hidden: its error on those cells, and the nested error of an "
+        "elastic net on the probes most correlated with age, against the training mean. With the mean, a new "
+        "sample's gaps are estimated from its other probes. Interpolation leaks if the samples are sorted by "
+        "age.",
         share=pipelines[0].hidden_share,
     )
     table = scored.table(
@@ -162,7 +163,8 @@ def learning_curve(
     )
     half, whole = rows[1], rows[len(sizes) - 1]
     finding = Text(
-        "From {fewer:,} to {more:,} training samples, the stack's MAE went from {before:.2f} to {after:.2f} years.",
+        "From {fewer:,} to {more:,} training samples, the stack's MAE went from {before:.2f} to {after:.2f} "
+        "years.",
         fewer=half["samples"],
         more=whole["samples"],
         before=half["mae"],

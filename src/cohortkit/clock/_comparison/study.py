@@ -52,11 +52,11 @@ def study(
         found = parallel_map(run_traps, seeds, (n, probes), label="Simulating", processes=True)
     frame = pd.DataFrame([_summary(trap, np.array([run[trap] for run in found])) for trap in found[0]])
     design = Text(
-        "Each of {runs:,} simulated cohorts had {n:,} samples and {probes:,} probes. The claimed error is the mean "
-        "absolute error (MAE) in 5-fold cross-validation; the true error is that of the final model on 500 new "
-        "samples. Unless the step says otherwise, the model is ridge on the 100 probes most correlated with age, "
-        "and gaps make up 10% of cells where fills are compared. Cross-validation trains on four fifths of the "
-        "samples, so a sound claim is a little too high.",
+        "Each of {runs:,} simulated cohorts had {n:,} samples and {probes:,} probes. The claimed error is "
+        "the mean absolute error (MAE) in 5-fold cross-validation; the true error is that of the final model "
+        "on 500 new samples. Unless the step says otherwise, the model is ridge on the 100 probes most "
+        "correlated with age, and gaps make up 10% of cells where fills are compared. Cross-validation "
+        "trains on four fifths of the samples, so a sound claim is a little too high.",
         runs=runs,
         n=n,
         probes=probes,
@@ -71,7 +71,8 @@ def study(
     effects = Table(
         "effects",
         Text(
-            "Years of true error that each step adds, and by how much more than the sound way it understates its error."
+            "Years of true error that each step adds, and by how much more than the sound way it understates "
+            "its error."
         ),
         frame.drop(columns=_ERRORS),
         _HEADERS,

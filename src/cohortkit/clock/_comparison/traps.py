@@ -6,6 +6,7 @@ A way gives two errors: the one that its own cross-validation claims, and the tr
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -98,7 +99,7 @@ def run_traps(size: tuple[int, int], seed: int) -> dict[str, tuple[float, ...]]:
     shuffled = replace(trial, ages=rng.permutation(trial.ages), new_ages=rng.permutation(trial.new_ages))
     ridge, best_probes = _ridge(), _ridge(screen="pearson", top=_TOP)
     sound, with_means = trial.errors(best_probes), trial.with_gaps().errors(best_probes)
-    found = {
+    found: dict[str, tuple[float, ...]] = {
         "selection": trial.screened_first("pearson").errors(ridge) + sound,
         "selection-shuffled": shuffled.screened_first("pearson").errors(ridge) + shuffled.errors(best_probes),
         "f-test": trial.errors(_insignificant_probes) + trial.errors(_ridge(screen="f-test", threshold=0.05)),
@@ -126,8 +127,8 @@ def _in_memory(matrix: Matrix) -> Matrix:
     return MemoryMatrix(matrix.read(0, len(matrix.probes)), matrix.probes, matrix.samples)
 
 
-def _ridge(**stages: object) -> Method:
-    return Pipeline(Recipe("ridge", **stages)).ages  # type: ignore[arg-type]
+def _ridge(**stages: Any) -> Method:
+    return Pipeline(Recipe("ridge", **stages)).ages
 
 
 def _ridge_on(training: Training, new: Matrix, eligible: Bools) -> Floats:

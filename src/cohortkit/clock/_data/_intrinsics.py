@@ -1,4 +1,4 @@
-"""Wide loads and compares that Numba has no spelling for. LLVM lowers them for any little-endian processor."""
+"""Wide loads and compares, which Numba lacks. LLVM lowers them for any little-endian processor."""
 
 from typing import Any
 

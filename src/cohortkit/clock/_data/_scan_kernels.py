@@ -82,7 +82,7 @@ def index_lines(text: Bytes, size: int, separator: int, id_field: int, spans: In
 
 @kernel(inline=True)
 def _find_fields(text: Bytes, start: int, end: int, separator: int, bounds: Ints) -> int:
-    """Set field k to run from `bounds[k] + 1` to `bounds[k + 1]`; return their count, or 0 if it is broken."""
+    """Set field k to run from `bounds[k] + 1` to `bounds[k + 1]`; return their count, or 0 on a fault."""
     bounds[0] = start - 1
     count, open_quote = 0, 0
     for at in range(start, end, 64):

@@ -10,7 +10,7 @@ Codes = NDArray[np.uint16]
 
 _STEPS = 65000
 _GAP = 65535
-# The spare codes hold betas just outside [0, 1]: those above 1 follow on, and negatives count back from the gap.
+# The spare codes hold betas just outside [0, 1]: those above 1 follow on; negatives count back from the gap.
 _LOWEST_NEGATIVE = 65268
 
 

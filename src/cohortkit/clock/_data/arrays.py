@@ -122,9 +122,10 @@ def _from_anndata(data: Any) -> _Labelled:
 
 
 def _from_hdf5(values: Any) -> _Labelled:
-    """Ids come from the data set's dimension scales, or from attributes or neighbours with the usual names."""
+    """Ids come from dimension scales, or from attributes or neighbours with the usual names."""
     if values.ndim == 2 and all(len(axis) for axis in values.dims):
-        return _Labelled("the HDF5 data set", *(_names(axis[0][:]) for axis in values.dims), _slicer(values))
+        rows, columns = (_names(axis[0][:]) for axis in values.dims)
+        return _Labelled("the HDF5 data set", rows, columns, _slicer(values))
     probes, samples = (
         next(
             (home[name][:] for home in (values.attrs, values.parent) for name in names if name in home), None
@@ -147,7 +148,8 @@ def _from_parts(values: Any, probes: Any, samples: Any) -> _Labelled:
     if values.shape == (len(samples), len(probes)):
         return _Labelled("the matrix", samples, probes, _slicer(values), "samples-in-rows")
     raise InputError(
-        f"Values of shape {values.shape} do not fit {len(probes):,} probe ids and {len(samples):,} sample ids."
+        f"Values of shape {values.shape} do not fit {len(probes):,} probe ids and {len(samples):,} sample "
+        "ids."
     )
 
 

@@ -45,8 +45,8 @@ def choose_orientation(
     if down == across:
         if given is None:
             raise InputError(
-                f"Cannot tell which axis of {source} holds the probes: its rows are named {quote(rows)} and its "
-                f"columns {quote(columns)}. Set orientation to probes-in-rows or samples-in-rows."
+                f"Cannot tell which axis of {source} holds the probes: its rows are named {quote(rows)} and "
+                f"its columns {quote(columns)}. Set orientation to probes-in-rows or samples-in-rows."
             )
         return given
     found: Orientation = "probes-in-rows" if down else "samples-in-rows"

@@ -75,8 +75,9 @@ def read_layout(stream: TextStream) -> Layout:
     raw, metadata, lines = _read_head(stream)
     if metadata and len(lines) < 2:
         raise InputError(
-            f"The table of the GEO series matrix {stream.name} is empty or cut off. If it is empty, the values "
-            "are in the series' supplementary files: give that file as the matrix and this one as the samples."
+            f"The table of the GEO series matrix {stream.name} is empty or cut off. If it is empty, the "
+            "values are in the series' supplementary files: give that file as the matrix and this one as the "
+            "samples."
         )
     separator = _find_separator(lines, stream.name)
     cells = [split(line.text, separator) for line in lines]

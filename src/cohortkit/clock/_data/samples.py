@@ -164,15 +164,16 @@ def _match(table: pd.DataFrame, name: str, matrix: Matrix) -> tuple[np.ndarray, 
     if (repeated := pd.Index(ids).duplicated() & pd.notna(ids)).any():
         first = ids[repeated][0]
         raise InputError(
-            f"The sample id {quoted(first)} is repeated in {name_rows(table, ids == first)} of the sample sheet. "
-            "Give each sample one row; replicates of a person share a donor, not an id."
+            f"The sample id {quoted(first)} is repeated in {name_rows(table, ids == first)} of the sample "
+            "sheet. Give each sample one row; replicates of a person share a donor, not an id."
         )
     position = pd.Index(matrix.samples, dtype=object).get_indexer(pd.Index(ids, dtype=object))
     _match_loosely(ids, position, matrix.samples.tolist())
     if (position < 0).all():
         raise InputError(
-            f"No sample is in both the matrix and the sheet. The matrix has {quote(matrix.samples[:4].tolist())}; "
-            f"the sheet's column {quoted(name)} has {quote(ids[:4].tolist())}."
+            "No sample is in both the matrix and the sheet. The matrix has "
+            f"{quote(matrix.samples[:4].tolist())}; the sheet's column {quoted(name)} has "
+            f"{quote(ids[:4].tolist())}."
         )
     return ids, position
 
@@ -193,7 +194,9 @@ def _match_loosely(ids: np.ndarray, position: Ints, samples: list[str]) -> None:
 def _read_columns(
     table: pd.DataFrame, names: dict[str, str], control: str | None, strict: bool
 ) -> tuple[dict[str, np.ndarray], list[Text]]:
-    values = {role: _labels(table, names[role]) for role in ("donor", "study") if role in names}
+    values: dict[str, np.ndarray] = {
+        role: _labels(table, names[role]) for role in ("donor", "study") if role in names
+    }
     notes: list[Text] = []
     if "age" in names:
         values["age"], notes = read_ages(table, names["age"])

@@ -55,8 +55,8 @@ def first_impossible(block: Block, scale: Scale) -> tuple[int, int] | None:
 
 def impossible_value(value: float, place: str, scale: Scale) -> InputError:
     advice = {
-        "beta": "a beta between 0 and 1. Correct it or, if the values are not betas, set scale to m (M-values), "
-        "logit, percent or raw",
+        "beta": "a beta between 0 and 1. Correct it or, if the values are not betas, set scale to m "
+        "(M-values), logit, percent or raw",
         "percent": "a percentage. Correct it, or set scale",
         "m": "a possible M-value. Leave a missing cell empty",
         "logit": "a possible logit. Leave a missing cell empty",

@@ -91,9 +91,9 @@ def read_ages(sheet: pd.DataFrame, name: str) -> tuple[Floats, list[Text]]:
     ages = numbers(sheet, name) / per_year
     if (impossible := (ages <= -1) | (ages > MAX_AGE)).any():
         raise InputError(
-            f"Column {quoted(name)} has the age {ages[impossible][0]:g} in {name_rows(sheet, impossible)}. Ages are "
-            f"years, above -1 and at most {MAX_AGE}: empty the cell if it is a code for missing, or put the unit "
-            "in the heading, as in 'age (months)'."
+            f"Column {quoted(name)} has the age {ages[impossible][0]:g} in {name_rows(sheet, impossible)}. "
+            f"Ages are years, above -1 and at most {MAX_AGE}: empty the cell if it is a code for missing, or "
+            "put the unit in the heading, as in 'age (months)'."
         )
     converted = (per_year != 1).any()
     return ages, [Text("Ages in months, weeks or days were converted to years.")] if converted else []
@@ -126,8 +126,8 @@ def read_diseases(sheet: pd.DataFrame, name: str, control: str | None, *, strict
             level.casefold(), map(str.casefold, controls), cutoff=0.82
         ):
             raise InputError(
-                f"Column {quoted(name)} has {quoted(level)} in {name_rows(sheet, column.rows_with(level))}, which "
-                f"is too like the controls' {listed(controls)} to be a disease. Correct it."
+                f"Column {quoted(name)} has {quoted(level)} in {name_rows(sheet, column.rows_with(level))}, "
+                f"which is too like the controls' {listed(controls)} to be a disease. Correct it."
             )
     levels = [
         CONTROL if level in controls else None if level.lower() == "unknown" else level

@@ -74,8 +74,9 @@ class Spool:
         needed, free = expected_cells * (2 if self._is_beta else 4), shutil.disk_usage(folder).free
         if needed > free:
             raise InputError(
-                f"The matrix needs about {needed / 1e9:.3g} GB in {folder.parent}, which has {free / 1e9:.3g} GB "
-                "free. Make room, or write a store elsewhere with cohortkit clock import."
+                f"The matrix needs about {needed / 1e9:.3g} GB in {folder.parent}, which has "
+                f"{free / 1e9:.3g} GB free. Make room, or write a store elsewhere with cohortkit clock "
+                "import."
             )
         self._path = folder / uuid4().hex
         self._writer = StoreWriter(self._files.enter_context(self._path.open("wb")), self._is_beta)
@@ -114,7 +115,8 @@ def with_replicates_averaged(matrix: Matrix, workspace: Workspace) -> Matrix:
     order, copies = np.argsort(site, kind="stable"), np.bincount(site)
     offsets = np.append(0, np.cumsum(copies))
     note = Text(
-        "EPICv2 suffixes were removed from the probe ids, and replicates were averaged at {sites:|site|sites}.",
+        "EPICv2 suffixes were removed from the probe ids, and replicates were averaged at "
+        "{sites:|site|sites}.",
         sites=int((copies > 1).sum()),
     )
     step = max(1, BLOCK_CELLS // 4 // len(matrix.samples))
@@ -132,7 +134,7 @@ def with_replicates_averaged(matrix: Matrix, workspace: Workspace) -> Matrix:
 
 
 def _means(rows: Block, bounds: np.ndarray) -> Block:
-    means = rows[bounds[:-1]]
+    means: Block = rows[bounds[:-1]]
     for site in np.flatnonzero(np.diff(bounds) > 1):
         replicates = rows[bounds[site] : bounds[site + 1]]
         with np.errstate(invalid="ignore"):

@@ -88,7 +88,7 @@ class Store(Matrix):
             raise self._damaged("its header does not match its values")
 
     def read_columns(self, start: int, stop: int) -> Block:
-        """Every row of a run of columns. Checksums cover whole rows, so this suits only a file just written."""
+        """Every row of a run of columns. Checksums cover whole rows, so this is for a fresh file only."""
         words = 1 if self.is_beta else 2
         codes = np.empty((len(self.probes), words * (min(stop, len(self.samples)) - start)), np.uint16)
         with self._open() as file:
@@ -163,7 +163,8 @@ class Store(Matrix):
             return FileIO(self.path)
         except OSError as error:
             raise InputError(
-                f"Cannot open the store {self.path}: {error.strerror}. On a cluster it must lie on shared storage."
+                f"Cannot open the store {self.path}: {error.strerror}. On a cluster it must lie on shared "
+                "storage."
             ) from error
 
     def _damaged(self, cause: str) -> InputError:

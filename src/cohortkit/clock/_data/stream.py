@@ -26,7 +26,13 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (EOFError, OSError, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE: tuple[type[Exception], ...] = (
+    EOFError,
+    OSError,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 
 class TextStream:
@@ -48,7 +54,7 @@ class TextStream:
         if not plain.head:
             raise InputError(f"{name} is empty.")
         self.encoding = _codec(encoding or find_encoding(_whole_characters(plain.head), name))
-        self._reader = io.BufferedReader(plain)
+        self._reader: io.BufferedReader[Any] = io.BufferedReader(plain)
         ends_lines_with_return = b"\n" not in plain.head and b"\r" in plain.head
         if not self.encoding.startswith("utf-8") or ends_lines_with_return:
             self._reader = io.BufferedReader(_Recoded(self._reader, self.encoding))
@@ -130,7 +136,7 @@ def _codec(name: str) -> str:
 
 
 def _whole_characters(head: bytes) -> bytes:
-    """No byte below the digits is part of a longer character, except in UTF-16, which the even length suits."""
+    """No byte below the digits is part of a longer character, except in UTF-16, where the length is even."""
     return (
         head if len(head) < _HEAD_BYTES or b"\0" in head else head.rstrip(bytes(range(ord("0"), 256))) or head
     )

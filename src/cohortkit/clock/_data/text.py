@@ -184,8 +184,9 @@ class _Reader:
         elif self.only_probes and not all(map(is_probe, ids)):
             at = [*map(is_probe, ids)].index(False)
             raise InputError(
-                f"Line {spans[at, 2]:,} of {self.stream.name} starts with {ids[at][:40]!r}, which is not a probe "
-                "id like the others. Remove it if it is a note or a summary, or set orientation to keep it."
+                f"Line {spans[at, 2]:,} of {self.stream.name} starts with {ids[at][:40]!r}, which is not a "
+                "probe id like the others. Remove it if it is a note or a summary, or set orientation to "
+                "keep it."
             )
         elif not self.probes_in_rows:
             check_ids(ids, "sample", self.stream.name)
@@ -217,8 +218,8 @@ class _Reader:
         cells = split(self.stream.decode(text), self.layout.separator) if count < 3 * self.most else []
         if not self.fewest <= len(cells) <= self.most:
             raise InputError(
-                f"Line {number:,} of {self.stream.name} has {len(cells) or count:,} fields where {self.fewest:,} "
-                "were expected. The file is truncated or damaged there."
+                f"Line {number:,} of {self.stream.name} has {len(cells) or count:,} fields where "
+                f"{self.fewest:,} were expected. The file is truncated or damaged there."
             )
         for at in self.blanks[self.blanks < len(cells)].tolist():
             if cells[at]:
@@ -233,8 +234,8 @@ class _Reader:
         except NotANumberError as error:
             cause = "has another decimal mark than the rest" if error.ambiguous else "is not a number"
             raise InputError(
-                f"{self._place(line, self.columns[error.position])} holds {cells[error.position][:40]!r}, which "
-                f"{cause}. Correct it, or leave it empty if it is missing."
+                f"{self._place(line, self.columns[error.position])} holds {cells[error.position][:40]!r}, "
+                f"which {cause}. Correct it, or leave it empty if it is missing."
             ) from None
         if self.request.scale != "percent":
             values[[cell.endswith("%") for cell in cells]] /= 100

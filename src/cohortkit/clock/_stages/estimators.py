@@ -70,7 +70,7 @@ class MLPClock(_NonlinearClock):
 
 
 class AutoencoderClock(_NonlinearClock):
-    """Ridge regression on the code of an autoencoder trained on reconstruction. Needs the extra ``neural``."""
+    """Ridge on the code of an autoencoder trained on reconstruction. Needs the extra ``neural``."""
 
     def __init__(
         self,

@@ -10,16 +10,21 @@ from cohortkit.clock._statistics import moments
 from cohortkit.clock._training import Training
 from cohortkit.compute import Bools, Floats, Ints, kernel
 
-Screen = Literal["variance", "pearson", "f-test", "mutual-information"]
+FastScreen = Literal["variance", "pearson", "f-test", "mutual-information"]
+Screen = Literal[FastScreen, "neighbour-information"]
 
 DEFAULT_TOP = 10_000
 _BINS = 8
 
 
 def scores(training: Training, screen: Screen) -> Floats:
-    """A row for each inner fit and a last for the whole set; larger is better, and constant probes score 0."""
+    """A row for each inner fit, then the whole set. Larger is better, and constant probes score 0."""
     if screen == "mutual-information":
         return mutual_information(training)
+    if screen == "neighbour-information":
+        shared = training.masks, training.ages, training.seed
+        (information,) = training.sweep(_neighbour_information, shared, label="Mutual information")
+        return np.where(training.usable, information, 0.0)
     found = moments(training)
     if screen == "variance":
         return found.variance
@@ -29,7 +34,7 @@ def scores(training: Training, screen: Screen) -> Floats:
 def screened(
     training: Training, screen: Screen, top: int | None, threshold: float | None, adjust: bool = False
 ) -> Bools:
-    """The probes that pass in each fit. The F-test's threshold is a p-value, by Benjamini-Hochberg if `adjust`."""
+    """The probes that pass in each fit. The F-test's threshold is a p-value; `adjust` makes it an FDR."""
     score, passed = scores(training, screen), training.usable[None]
     if threshold is not None and screen == "f-test":
         passed = passed & _significant(score, training, threshold, adjust)
@@ -84,6 +89,16 @@ def mutual_information(training: Training) -> Floats:
         _block_information, (cells, len(masks), entropies), label="Mutual information"
     )
     return np.asarray(np.maximum(plug_in - (_BINS - 1) ** 2 / (2 * masks.sum(axis=1, keepdims=True)), 0))
+
+
+def _neighbour_information(shared: tuple[Bools, Floats, int], z: Block, _: object) -> tuple[Floats]:
+    """scikit-learn's estimate from three neighbours, which costs thousands of times more than bins."""
+    from sklearn.feature_selection import mutual_info_regression
+
+    masks, ages, seed = shared
+    return (
+        np.array([mutual_info_regression(z[:, mask].T, ages[mask], random_state=seed) for mask in masks]),
+    )
 
 
 def _edge_ranks(n: int) -> Ints:

@@ -1,4 +1,4 @@
-"""The second selection: each fit keeps the probes that a first model, fitted to its own samples, relies on."""
+"""The second selection: each fit keeps the probes that a first model of its own samples relies on."""
 
 from typing import Literal
 
