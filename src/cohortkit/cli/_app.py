@@ -3,6 +3,13 @@
 from cyclopts import App
 
 import cohortkit
+from cohortkit.cli import demo, hazard, predict, profiles, quantile, rerun
+
+_GROUPS = {
+    "clock": "Biological age and disease risk from DNA methylation.",
+    "simulate": "Write simulated data with known truth.",
+    "study": "Run an analysis's simulation study.",
+}
 
 
 def build_app() -> App:
@@ -12,23 +19,10 @@ def build_app() -> App:
         help="Estimates for what a cohort study did not observe.\n\nExample: cohortkit demo",
         help_format="plaintext",
     )
-    clock = App(name="clock", help="Biological age and disease risk from DNA methylation.")
-    simulate = App(name="simulate", help="Write simulated data with known truth.")
-    study = App(name="study", help="Run an analysis's simulation study.")
-    for group in (clock, simulate, study):
-        app.command(group)
-    for name in ("quantile", "hazard", "profiles"):
-        app.command(f"cohortkit.cli.{name}:{name}", name=name)
-        simulate.command(f"cohortkit.cli.{name}:simulate", name=name)
-        study.command(f"cohortkit.cli.{name}:study", name=name)
-    clock.command("cohortkit.cli.clock:fit", name="fit")
-    clock.command("cohortkit.cli.clock:predict", name="predict")
-    clock.command("cohortkit.cli.clock_tools:import_", name="import")
-    clock.command("cohortkit.cli.clock_studies:compare", name="compare")
-    simulate.command("cohortkit.cli.clock_tools:simulate", name="clock")
-    study.command("cohortkit.cli.clock_studies:study", name="clock")
-    app.command("cohortkit.cli.predict:predict", name="predict")
-    app.command("cohortkit.cli.demo:demo", name="demo")
-    app.command("cohortkit.cli.rerun:rerun", name="rerun")
+    analyses = (quantile.quantile, hazard.hazard, profiles.profiles)
+    for command in (*analyses, demo.demo, predict.predict, hazard.pool, rerun.rerun):
+        app.command(command)
+    for name, about in _GROUPS.items():
+        app.command(f"cohortkit.cli._groups:{name}", name=name, help=about)
     app.register_install_completion_command()
     return app
