@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from cohortkit.cli.clock_options import MatrixOptions, SheetColumns, count_or_column
+from cohortkit.cli.clock_options import MatrixOptions, SheetColumns, count_or_column, sample_sheet
 from cohortkit.cli.options import Computing, Flag, Output, Several
+from cohortkit.cli.reading import Reading
 from cohortkit.clock import ClockResult, Recipe, fit_clock, load_clock, write_submission
 from cohortkit.errors import InputError
 
@@ -39,7 +40,8 @@ def fit(
         Recipe, Parameter(name="*", group="Stages", consume_multiple=True, negative=())
     ] = Recipe(),
     columns: SheetColumns = SheetColumns(),
-    reading: MatrixOptions = MatrixOptions(),
+    layout: MatrixOptions = MatrixOptions(),
+    reading: Reading = Reading(),
     computing: Computing = Computing(),
     output: Output,
 ) -> tuple[Any, ...]:
@@ -85,7 +87,7 @@ def fit(
     try:
         result = fit_clock(
             matrix,
-            samples,
+            sample_sheet(samples, reading),
             validate=validate,
             folds=count_or_column(folds),
             inner_folds=None if inner_folds is None else count_or_column(inner_folds),
@@ -101,7 +103,8 @@ def fit(
             resume=stages if automatic else resume,
             **vars(recipe),
             **columns.keywords(),
-            **reading.keywords(),
+            **layout.keywords(),
+            encoding=reading.encoding,
             **computing.keywords(),
         )
     except InputError:
@@ -148,7 +151,8 @@ def predict(
     memory: str = "4GB",
     jobs: int | None = None,
     columns: SheetColumns = SheetColumns(),
-    reading: MatrixOptions = MatrixOptions(),
+    layout: MatrixOptions = MatrixOptions(),
+    reading: Reading = Reading(),
     output: Output,
 ) -> tuple[Any, ...]:
     """Apply a clock to new samples.
@@ -186,7 +190,7 @@ def predict(
     """
     result = load_clock(model, log_linear=log_linear).apply(
         matrix,
-        samples,
+        sample_sheet(samples, reading),
         recalibrate=recalibrate,
         force=force,
         confidence=confidence,
@@ -196,7 +200,8 @@ def predict(
         memory=memory,
         jobs=jobs,
         **columns.keywords(),
-        **reading.keywords(),
+        **layout.keywords(),
+        encoding=reading.encoding,
     )
     extra: list[Callable[[Path], None]] = [partial(_write_submission, result)] if submission else []
     return result, _tables(result), *extra

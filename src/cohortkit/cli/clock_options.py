@@ -1,9 +1,12 @@
 """The options that the clock's commands share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from cyclopts import Parameter
+
+from cohortkit.cli.reading import Reading
 
 
 @Parameter(name="*", group="Reading the matrix")
@@ -17,13 +20,10 @@ class MatrixOptions:
         Needed for M-values, and for logits outside the competition's layout. raw is for other features.
     orientation
         Needed only if no ids look like Illumina's.
-    encoding
-        The text's encoding, if it is not UTF-8, UTF-16, GBK or Windows-1252.
     """
 
     scale: Literal["beta", "percent", "m", "logit", "raw"] | None = None
     orientation: Literal["probes-in-rows", "samples-in-rows"] | None = None
-    encoding: str | None = None
 
     def keywords(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -62,6 +62,11 @@ class SheetColumns:
 
     def keywords(self) -> dict[str, Any]:
         return dict(vars(self))
+
+
+def sample_sheet(path: Path | None, reading: Reading) -> Any:
+    """The sheet read with the given options. Without any it stays a path, since it may be a GEO file."""
+    return reading.table(path) if path and reading.keywords().keys() - {"encoding"} else path
 
 
 def count_or_column(text: str) -> int | str:

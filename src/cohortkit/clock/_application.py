@@ -139,7 +139,8 @@ def _risks(
         if count := int(np.isnan(risks[risk.disease]).sum()):
             notes.add(
                 Text(
-                    "Samples with no probability of {disease}, for lack of its probes or covariates: {count:,}.",
+                    "Samples with no probability of {disease}, for lack of its probes or "
+                    "covariates: {count:,}.",
                     disease=risk.disease,
                     count=count,
                 )

@@ -4,6 +4,7 @@ import numpy as np
 
 from cohortkit.clock._clock import NO_REFERENCE, TOO_FEW_PROBES
 from cohortkit.clock._familiarity import OUT_OF_RANGE, REASONS
+from cohortkit.clock._members import Tuning
 from cohortkit.clock._model import ClockModel, Subjects
 from cohortkit.errors import ConvergenceWarning
 from cohortkit.results import Notes
@@ -32,12 +33,18 @@ def review_fit(model: ClockModel, subjects: Subjects, notes: Notes) -> None:
             notes.warn(
                 Text("The search for the penalty of {name} was cut short by the memory budget.", name=name)
             )
-        elif tuning.best == len(tuning.penalties) - 1 > 0 and weights.get(name) != 0:
+        elif _still_falling(tuning) and weights.get(name) != 0:
             notes.warn(Text("The best penalty of {name} was the smallest tried.", name=name))
     unsettled = [name for name, tuning in model.tunings.items() if not tuning.converged]
     if unsettled := unsettled + [risk.disease for risk in model.risks if not risk.converged]:
         notes.warn(Text("These fits did not converge: {names}.", names=unsettled), ConvergenceWarning)
     review_coverage(subjects, notes)
+
+
+def _still_falling(tuning: Tuning) -> bool:
+    """Whether the grid ended at its best point without having levelled off."""
+    errors = tuning.errors
+    return bool(tuning.best == len(errors) - 1 > 3 and errors[-1] < 0.999 * errors[-4])
 
 
 def review_coverage(subjects: Subjects, notes: Notes) -> None:
@@ -71,7 +78,8 @@ def review_familiarity(subjects: Subjects, notes: Notes) -> None:
     if flagged.mean() > 0.1:
         notes.warn(
             Text(
-                "{count:,} of {total:,} samples are unlike the training data, so their ages may be far off and "
+                "{count:,} of {total:,} samples are unlike the training data, so their ages "
+                "may be far off and "
                 "have no interval. Recalibrate on 20 or more samples of known age from the same study.",
                 count=int(flagged.sum()),
                 total=len(flagged),

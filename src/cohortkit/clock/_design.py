@@ -38,7 +38,8 @@ def make_cohort(samples: Samples, train_on: str, risk: str, inner_folds: object,
     outcomes = {} if risk == "none" else _outcomes(people, usable, notes)
     if risk in ("probes", "adjusted") and not outcomes:
         raise InputError(
-            f"A disease model needs a disease column with at least {FEWEST_IN_CLASS} cases and as many controls."
+            f"A disease model needs a disease column with at least {FEWEST_IN_CLASS} cases "
+            "and as many controls."
         )
     strata = None if people.disease is None else pd.factorize(people.disease)[0]
     labels = fold_column(samples, inner_folds) if isinstance(inner_folds, str) else None

@@ -11,6 +11,7 @@ from cohortkit.clock._folds import codes
 from cohortkit.clock._members import Tuning
 from cohortkit.clock._risk import RiskModel
 from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.text import Text
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ class People:
     @property
     def sexes(self) -> tuple[str, ...]:
         return () if self.sex is None else tuple(sorted(set(self.sex[pd.notna(self.sex)])))
+
+    @property
+    def others(self) -> Text:
+        """What to call those who are not controls."""
+        return Text("Cases") if np.all(pd.notna(self.disease)) else Text("Cases and unlabelled")
 
     def by_row(self, chosen: Bools) -> Bools:
         """Marks on the matrix's samples, as marks on the rows of `table`."""

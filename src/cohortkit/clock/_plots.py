@@ -37,6 +37,8 @@ def ages(result: "ClockResult", canvas: Canvas) -> None:
     title = Text(
         "MAE {mae:.2f} years, R² {r_squared:.2f}", mae=overall["mae"], r_squared=overall["r_squared"]
     )
+    if result.settings.get("cases_left_out"):
+        title = Text("In controls: {measures}", measures=title)
     axes.set(xlim=limits, ylim=limits, aspect="equal")
     canvas.label(axes, x=Text("Age (years)"), y=Text("Predicted age (years)"), title=title)
 
@@ -68,12 +70,12 @@ def _scatter(axes: Any, subjects: Subjects, x: Floats, y: Floats) -> None:
 
     plain = Text("Samples") if controls.all() else Text("Controls")
     draw(controls, plain, color=COLOURS[0], alpha=0.65, linewidths=0)
-    draw(~controls, Text("Others"), marker="^", color=COLOURS[1], edgecolors="0.3", linewidths=0.3)
+    draw(~controls, subjects.people.others, marker="^", color=COLOURS[1], edgecolors="0.3", linewidths=0.3)
     draw(
         flagged, Text("Flagged"), s=3.5 * size, marker="s", facecolors="none", edgecolors="k", linewidths=0.6
     )
     axes.legend(
-        loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, columnspacing=0.8, handletextpad=0.2
+        loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=4, columnspacing=0.8, handletextpad=0.2
     )
 
 
@@ -123,7 +125,8 @@ def tuning(result: "ClockResult", canvas: Canvas) -> None:
             axes.plot(curve.penalties, curve.errors, label=str(scale), **style)
             axes.plot(curve.penalties[curve.best], curve.errors[curve.best], "o", color=style["color"])
         axes.set_xscale("log")
-        axes.legend()
+        if len(axes.lines) > 2:
+            axes.legend()
         canvas.label(axes, x=Text("Penalty"), y=Text("Inner-fold MAE (years)"), title=label(family))
 
 

@@ -61,7 +61,8 @@ def _age_findings(result: "ClockResult") -> list[Text]:
     if "mae" in overall:
         findings.append(
             Text(
-                "The clock reads {probes:,} probes. Its mean absolute error in {n:,.0f} samples is {mae:.2f} years "
+                "The clock reads {probes:,} probes. Its mean absolute error in {n:,.0f} samples "
+                "is {mae:.2f} years "
                 "(SE {se:.2f}), measured {how}.",
                 probes=probes,
                 n=overall["n"],
@@ -97,7 +98,8 @@ def _interval_findings(result: "ClockResult") -> list[Text]:
     if clock.interval is not None and np.isfinite(half_width := clock.interval.typical(level)):
         findings.append(
             Text(
-                "Its {level:g}% interval for a new sample is typically ±{half_width:.1f} years, from {source}.",
+                "Its {level:g}% interval for a new sample is typically ±{half_width:.1f} "
+                "years, from {source}.",
                 level=100 * level,
                 half_width=half_width,
                 source=_INTERVAL_SOURCES[clock.interval.source],
@@ -121,7 +123,8 @@ def _interval_findings(result: "ClockResult") -> list[Text]:
     elif "samples" in overall:
         findings.append(
             Text(
-                "Flagged as unlike the training data: {count:,.0f} of {total:,.0f} samples; about 2% of ordinary ones are.",
+                "Flagged as unlike the training data: {count:,.0f} of {total:,.0f} samples; about 2% of "
+                "ordinary ones are.",
                 count=overall["unfamiliar"],
                 total=overall["samples"],
             )
@@ -151,7 +154,8 @@ def _disease_findings(result: "ClockResult") -> list[Text]:
             values = {"disease": label(disease), "auc": areas[disease, PROBES]}
             findings.append(
                 Text(
-                    "The probes tell {disease} from controls with an AUC of {auc:.2f}; age and sex alone give {base:.2f}.",
+                    "The probes tell {disease} from controls with an AUC of {auc:.2f}; age and sex "
+                    "alone give {base:.2f}.",
                     base=areas[disease, DEMOGRAPHICS],
                     **values,
                 )
@@ -176,7 +180,8 @@ def _figures(result: "ClockResult") -> list[Figure]:
             result.figure(
                 "errors",
                 Text(
-                    "Error against age. Predictions shrink towards the mean age, so the raw gap falls with age."
+                    "Error against age. Predictions shrink towards the mean age, so the raw "
+                    "gap falls with age."
                 ),
             ),
         ]
@@ -203,6 +208,11 @@ def _diagnostics(result: "ClockResult") -> list[Block]:
         blocks += [*tables.flags(result), *tables.coverage(result)]
         if result.model.clock.thresholds is not None:
             caption = Text("Distance from the training data, on a log scale, and the threshold for a flag.")
+            if result.evaluation.kind == "nested":
+                caption = Text(
+                    "Distance from the training data, on a log scale. The line is the final clock's "
+                    "threshold; each fold had its own."
+                )
             blocks.append(result.figure("familiarity", caption))
     if result.model.tunings and result.evaluation.kind in ("nested", "inner"):
         blocks.append(

@@ -1,7 +1,9 @@
 """A clock's methods paragraph, assumptions and references, from the settings that were used."""
 
-from dataclasses import fields
-from typing import TYPE_CHECKING
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from cohortkit.clock._labels import label
 from cohortkit.clock._recipe import Recipe
@@ -34,11 +36,12 @@ def _training(result: "ClockResult") -> list[Text]:
     members = list(evaluation.members.get("model", []))[1:-1] or [model.name]
     sentences = [
         Text(
-            "Probes missing in over {share:.0%} of training samples were dropped, and the rest were standardised.",
+            "Probes missing in over {share:.0%} of training samples were dropped, and the rest "
+            "were standardised.",
             share=settings["max_missing"],
         ),
         Text("Gaps in training took the probe's mean.")
-        if settings.get("fill", "mean") == "mean"
+        if settings["fill"] == "mean"
         else Text("Gaps were filled by the rule {fill}.", fill=settings["fill"]),
     ]
     if settings["screen"]:
@@ -55,10 +58,13 @@ def _training(result: "ClockResult") -> list[Text]:
     )
     if any(name.startswith("elastic-net") for name in members):
         sentences.append(Text("The elastic net had the mixing parameter {alpha:g}.", alpha=settings["alpha"]))
-    if len(members) > 1 and settings.get("combine") in (None, "stack"):
+    if len(members) > 1 and settings["model"] == "average":
+        sentences.append(Text("Their predictions were averaged."))
+    elif len(members) > 1 and settings["second_level"] == "simplex":
         sentences.append(
             Text(
-                "Members were combined with non-negative weights summing to 1, fitted to out-of-fold predictions."
+                "Members were combined with non-negative weights summing to 1, fitted to "
+                "out-of-fold predictions."
             )
         )
     if settings["cases_left_out"]:
@@ -73,7 +79,8 @@ def _training(result: "ClockResult") -> list[Text]:
     elif evaluation.kind == "nested":
         sentences.append(
             Text(
-                "Error was estimated by repeating every step without each of {folds} folds, balanced on age and disease.",
+                "Error was estimated by repeating every step without each of {folds} folds, balanced "
+                "on age and disease.",
                 folds=folds,
             )
         )
@@ -85,7 +92,8 @@ def _training(result: "ClockResult") -> list[Text]:
         sentences.append(Text("Each study was also held out in turn."))
     sentences.append(
         Text(
-            "Intervals used the {level:g}th percentile of absolute held-out errors, and were withheld from samples "
+            "Intervals used the {level:g}th percentile of absolute held-out errors, and were "
+            "withheld from samples "
             "unlike the training data.",
             level=100 * model.confidence,
         )
@@ -95,13 +103,13 @@ def _training(result: "ClockResult") -> list[Text]:
     return sentences
 
 
-def _changed_stages(settings: dict[str, object]) -> list[str]:
+def _changed_stages(settings: dict[str, Any]) -> list[str]:
     """The recipe's other options, where they differ from the default."""
     said = ("model", "screen", "fill", "alpha", "max_missing")
     return [
-        f"{each.name} = {settings[each.name]}"
-        for each in fields(Recipe)
-        if each.name not in said and settings.get(each.name, each.default) != each.default
+        f"{name} = {settings[name]}"
+        for name, default in asdict(Recipe()).items()
+        if name not in said and not np.array_equal(settings.get(name, default), default)
     ]
 
 
@@ -132,11 +140,13 @@ def _acceleration(result: "ClockResult") -> list[Text]:
     stored = settings.get("reference") == "model" and result.model.clock.recalibration is None
     sentences = [
         Text(
-            "Age acceleration was the residual from the line of predicted on true age in the training controls."
+            "Age acceleration was the residual from the line of predicted on true age in the "
+            "training controls."
         )
         if stored
         else Text(
-            "Age acceleration was the residual from the line of predicted on true age in this study's controls."
+            "Age acceleration was the residual from the line of predicted on true age in "
+            "this study's controls."
         )
     ]
     if settings.get("adjust"):
@@ -144,7 +154,8 @@ def _acceleration(result: "ClockResult") -> list[Text]:
     if len(result.evaluation.groups):
         sentences.append(
             Text(
-                "Groups were compared by linear regression with age and any recorded sex, with robust standard errors."
+                "Groups were compared by linear regression with age and any recorded sex, with "
+                "robust standard errors."
             )
         )
     return sentences
@@ -169,17 +180,20 @@ def assumptions(result: "ClockResult") -> list[Text]:
             "The arrays were not normalised here. A different normalisation can move an age by several years."
         ),
         Text(
-            "Intervals hold only for samples like the training data. An unflagged sample from another study or "
+            "Intervals hold only for samples like the training data. An unflagged sample "
+            "from another study or "
             "tissue may still fall outside its interval far more often than stated."
         ),
         Text(
-            "Acceleration is an association at one time, and includes the clock's own error. It is for research, not diagnosis."
+            "Acceleration is an association at one time, and includes the clock's own error. It is for "
+            "research, not diagnosis."
         ),
     ]
     if result.model.clock.recalibration is not None:
         sentences.append(
             Text(
-                "The recalibration holds for its own study alone, where flagged samples also get its interval."
+                "The recalibration holds for its own study alone, where flagged samples "
+                "also get its interval."
             )
         )
     if result.model.risks:

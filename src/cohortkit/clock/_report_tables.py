@@ -135,7 +135,8 @@ def probes(result: "ClockResult", count: int = 15) -> list[Table]:
         "reference_beta": Text("Mean beta"),
     }
     note = Text(
-        "The coefficients are penalised and share correlated signal, so they are not effects of single probes."
+        "The coefficients are penalised and share correlated signal, so they are not "
+        "effects of single probes."
     )
     return [Table("probes", Text("The probes with the most weight."), frame, headers, note=note)]
 
@@ -177,6 +178,6 @@ def participants(result: "ClockResult") -> list[Table]:
     groups = (
         []
         if people.controls.all()
-        else [(Text("Controls"), people.controls), (Text("Others"), ~people.controls)]
+        else [(Text("Controls"), people.controls), (people.others, ~people.controls)]
     )
     return [baseline_table(frame, described, used=subjects.used, groups=groups)] if described else []

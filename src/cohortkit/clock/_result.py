@@ -128,7 +128,7 @@ class ClockResult(Reported[ClockModel]):
         prevalence : float
             Give disease probabilities for this share of cases, rather than the share in training.
         **options
-            The column names, ``scale``, ``orientation``, ``encoding``, ``memory`` and ``jobs`` of `fit_clock`.
+            The column names, reading options, ``memory`` and ``jobs`` of `fit_clock`.
         """
         return ClockResult(*apply_model(self.model, new, samples, **options))
 

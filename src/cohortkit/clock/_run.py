@@ -155,7 +155,7 @@ def _model(
     source, guide = ("studies", by_study) if many and by_study else (evaluation.kind, held)
 
     def completed(clock: Clock, member: str | None) -> Clock:
-        errors_from, line_from = (_predictions(each, member) for each in (guide, held))
+        errors_from, line_from = (each.member(member) for each in (guide, held))
         known, controls = subjects.scored & np.isfinite(errors_from), _reference(people, subjects.scored)
         return replace(
             clock,
@@ -178,12 +178,6 @@ def _model(
         sparse=final.sparse and completed(final.sparse, final.sparse_name),
         sparse_name=final.sparse_name,
     )
-
-
-def _predictions(held: HeldOut, member: str | None) -> Floats:
-    if member is None:
-        return held.ages.predicted
-    return held.members[member if member in held.members else member.removesuffix("-log")]
 
 
 def _study_table(ages: Ages, subjects: Subjects) -> pd.DataFrame:

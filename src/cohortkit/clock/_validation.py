@@ -25,6 +25,13 @@ class HeldOut:
     members: dict[str, np.ndarray]
     risks: dict[str, np.ndarray]
 
+    def member(self, name: str | None) -> Floats:
+        """One member's ages, or for None the clock's."""
+        if name is None:
+            return self.ages.predicted
+        # Where a training set has no child, a log-linear member equals the plain one and is not fitted.
+        return self.members[name if name in self.members else name.removesuffix("-log")]
+
 
 def cross_validate(cohort: Cohort, plan: Plan, folds: Ints, name: str = "folds") -> HeldOut:
     """Predict each sample from the other folds. One in fold -1 is left blank.
@@ -84,9 +91,8 @@ def _joined(parts: list[HeldOut], folds: Ints) -> HeldOut:
         return whole
 
     ages = Ages(*(spread([getattr(part.ages, each.name) for part in parts]) for each in fields(Ages)))
-    # Where a training set has no child, a log-linear member is the same as the plain one and is not fitted.
     members = {
-        name: spread([part.members.get(name, part.members.get(name.removesuffix("-log"))) for part in parts])  # type: ignore[misc]
+        name: spread([part.member(name) for part in parts])
         for name in dict.fromkeys(name for part in parts for name in part.members)
     }
     risks = {name: spread([part.risks[name] for part in parts]) for name in parts[0].risks}

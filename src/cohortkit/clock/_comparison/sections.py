@@ -174,7 +174,9 @@ def learning_curve(
 
 
 def _verdict(topic: Text, frame: pd.DataFrame) -> Text:
-    first, better = frame.iloc[0], frame[frame["difference_high"] < 0]
+    """Clearly better is beyond chance and by 2% of the error, since near twins differ by very little."""
+    first = frame.iloc[0]
+    better = frame[(frame["difference_high"] < 0) & (frame["mae"] < 0.98 * first["mae"])]
     values = {"topic": topic, "first": first["pipeline"], "mae": first["mae"]}
     if better.empty:
         return Text(
