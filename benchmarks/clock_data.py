@@ -11,9 +11,9 @@ import pandas as pd
 import cohortkit as ck
 from benchmarks.harness import Comparison, ours, peer
 from cohortkit.clock._data import MemoryMatrix
+from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.training import Training
 from cohortkit.clock._published import coefficient_table
-from cohortkit.clock._statistics import moments
-from cohortkit.clock._training import Training
 from cohortkit.compute import workers
 
 SAMPLES, PROBES_READ = 8233, 4000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cohortkit.clock._data import MemoryMatrix
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.training import Training
 
 
 def as_matrix(values):

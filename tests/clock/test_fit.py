@@ -6,9 +6,9 @@ import pytest
 from sklearn import metrics
 
 import cohortkit as ck
-from cohortkit.clock import _validation
-from cohortkit.clock._acceleration import compare_groups
-from cohortkit.clock._metrics import mean_with_error, risk_accuracy
+from cohortkit.clock._validation import nested
+from cohortkit.clock._validation.acceleration import compare_groups
+from cohortkit.clock._validation.metrics import mean_with_error, risk_accuracy
 
 QUICK = {"inner_folds": 3, "folds": 3}
 OURS = ["predicted_age", "age_low", "age_high", "distance"]
@@ -119,7 +119,7 @@ def test_the_result_is_the_same_on_one_core_and_two(small):
 
 def test_an_interrupted_run_resumes_from_its_finished_folds(small, tmp_path, monkeypatch):
     expected = ck.fit_clock(*small, jobs=1, **QUICK).augment()
-    real, calls = _validation._hold_out, []
+    real, calls = nested._hold_out, []
 
     def interrupted_once(shared, fold):
         calls.append(fold)
@@ -127,7 +127,7 @@ def test_an_interrupted_run_resumes_from_its_finished_folds(small, tmp_path, mon
             raise KeyboardInterrupt
         return real(shared, fold)
 
-    monkeypatch.setattr(_validation, "_hold_out", interrupted_once)
+    monkeypatch.setattr(nested, "_hold_out", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         ck.fit_clock(*small, jobs=1, resume=tmp_path, **QUICK)
     pd.testing.assert_frame_equal(ck.fit_clock(*small, jobs=1, resume=tmp_path, **QUICK).augment(), expected)

@@ -8,14 +8,16 @@ from sklearn.feature_selection import f_regression
 from sklearn.utils.estimator_checks import check_estimator
 
 import cohortkit as ck
-from cohortkit.clock import _path, _ridge, _training
-from cohortkit.clock._age_scale import to_log_linear, to_years
-from cohortkit.clock._binomial import binomial_paths
-from cohortkit.clock._blend import simplex_weights
-from cohortkit.clock._elastic_net import elastic_net
-from cohortkit.clock._folds import make_folds
-from cohortkit.clock._path import Search
-from cohortkit.clock._statistics import moments
+from cohortkit.clock._engine import path as _path
+from cohortkit.clock._engine import ridge as _ridge
+from cohortkit.clock._engine import training as _training
+from cohortkit.clock._engine.age_scale import to_log_linear, to_years
+from cohortkit.clock._engine.binomial import binomial_paths
+from cohortkit.clock._engine.elastic_net import elastic_net
+from cohortkit.clock._engine.folds import make_folds
+from cohortkit.clock._engine.path import Search
+from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._stages.stacking import simplex_weights
 from tests.clock.helpers import toy, training_of, z_scores
 
 

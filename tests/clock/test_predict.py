@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, logit
 
 import cohortkit as ck
-from cohortkit.clock._intervals import Interval, recalibration
+from cohortkit.clock._clocks.intervals import Interval, recalibration
 
 
 @pytest.fixture(scope="module")

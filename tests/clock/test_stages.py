@@ -14,14 +14,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import cohortkit as ck
 from cohortkit.clock import AutoencoderClock, CatBoostClock, MLPClock, Recipe
-from cohortkit.clock._clock import apply_clock, prepare, train_clock
+from cohortkit.clock._clocks.age import apply_clock, prepare, train_clock
 from cohortkit.clock._data import join_samples, open_matrix
-from cohortkit.clock._recipe import learn, restrict
-from cohortkit.clock._ridge import gram
+from cohortkit.clock._engine.ridge import gram
+from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.training import Training
 from cohortkit.clock._stages import components, networks, screens, trees
 from cohortkit.clock._stages.fills import medians
-from cohortkit.clock._statistics import moments
-from cohortkit.clock._training import Training
+from cohortkit.clock._stages.recipe import learn, restrict
 from tests.clock.helpers import as_matrix, toy, training_of, z_scores
 
 SMALL = {"trees": 15, "hidden": (16,), "epochs": 25}

@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from cohortkit.clock._comparison.study import study
     from cohortkit.clock._competition import competition_score, write_submission
     from cohortkit.clock._data import import_matrix
-    from cohortkit.clock._estimators import ElasticNetClock, ElasticNetRisk, RidgeClock, StackClock
+    from cohortkit.clock._estimators.linear import ElasticNetClock, ElasticNetRisk, RidgeClock, StackClock
+    from cohortkit.clock._estimators.nonlinear import AutoencoderClock, CatBoostClock, MLPClock
     from cohortkit.clock._fit import fit_clock
-    from cohortkit.clock._recipe import Recipe
     from cohortkit.clock._result import ClockResult, load_clock
     from cohortkit.clock._simulate import simulate
-    from cohortkit.clock._stages.estimators import AutoencoderClock, CatBoostClock, MLPClock
+    from cohortkit.clock._stages.recipe import Recipe
 
 __all__ = [
     "AutoencoderClock",
@@ -40,12 +40,12 @@ _HOMES = {
     "_comparison.study": ("study",),
     "_competition": ("competition_score", "write_submission"),
     "_data": ("import_matrix",),
-    "_estimators": ("ElasticNetClock", "ElasticNetRisk", "RidgeClock", "StackClock"),
+    "_estimators.linear": ("ElasticNetClock", "ElasticNetRisk", "RidgeClock", "StackClock"),
     "_fit": ("fit_clock",),
-    "_recipe": ("Recipe",),
+    "_stages.recipe": ("Recipe",),
     "_result": ("ClockResult", "load_clock"),
     "_simulate": ("simulate",),
-    "_stages.estimators": ("AutoencoderClock", "CatBoostClock", "MLPClock"),
+    "_estimators.nonlinear": ("AutoencoderClock", "CatBoostClock", "MLPClock"),
 }
 
 

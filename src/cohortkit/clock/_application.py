@@ -6,18 +6,22 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from cohortkit.clock._acceleration import FEWEST_CONTROLS, adjustment_matrix, residual_from_controls
-from cohortkit.clock._cautions import review_coverage, review_familiarity
-from cohortkit.clock._clock import ENOUGH_PROBES, Ages, Clock, apply_clock
+from cohortkit.clock._clocks.age import ENOUGH_PROBES, Ages, Clock, apply_clock
+from cohortkit.clock._clocks.ensemble import Ensemble, Panel
+from cohortkit.clock._clocks.intervals import ADVISED_KNOWN_AGES, Interval, Line, recalibration
+from cohortkit.clock._clocks.risk import ANY_DISEASE, apply_risk, risk_covariates
 from cohortkit.clock._data import Matrix, MatrixSource, join_samples, open_matrix, parse_memory
-from cohortkit.clock._ensemble import Ensemble, Panel
-from cohortkit.clock._evaluation import evaluate, risk_tables
-from cohortkit.clock._intervals import ADVISED_KNOWN_AGES, Interval, Line, recalibration
-from cohortkit.clock._members import Linear
+from cohortkit.clock._engine.members import Linear
 from cohortkit.clock._model import ClockModel, Evaluation, People, Subjects
 from cohortkit.clock._published import CoefficientTable
-from cohortkit.clock._risk import ANY_DISEASE, apply_risk, risk_covariates
-from cohortkit.clock._verdicts import shown_ages
+from cohortkit.clock._reporting.cautions import review_coverage, review_familiarity
+from cohortkit.clock._reporting.verdicts import shown_ages
+from cohortkit.clock._validation.acceleration import (
+    FEWEST_CONTROLS,
+    adjustment_matrix,
+    residual_from_controls,
+)
+from cohortkit.clock._validation.evaluation import evaluate, risk_tables
 from cohortkit.compute import Floats, workers
 from cohortkit.errors import InputError, check_choice, check_share
 from cohortkit.results import Notes, Record

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from cohortkit.clock._cohort import Cohort
+from cohortkit.clock._clocks.cohort import Cohort
+from cohortkit.clock._clocks.risk import ANY_DISEASE, FEWEST_IN_CLASS, risk_covariates
 from cohortkit.clock._data import Matrix, Samples
-from cohortkit.clock._folds import codes
-from cohortkit.clock._kernels import describe_rows
+from cohortkit.clock._engine.folds import codes
+from cohortkit.clock._engine.kernels import describe_rows
 from cohortkit.clock._model import People
-from cohortkit.clock._risk import ANY_DISEASE, FEWEST_IN_CLASS, risk_covariates
 from cohortkit.compute import Bools, Floats, Ints, stream
 from cohortkit.errors import InputError, check_count
 from cohortkit.results import Notes

@@ -8,17 +8,17 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from cohortkit.clock._acceleration import adjustment_matrix
-from cohortkit.clock._cautions import review_fit
-from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._clocks.cohort import Plan
 from cohortkit.clock._data import MatrixSource, Orientation, Scale, join_samples, open_matrix, parse_memory
 from cohortkit.clock._design import MOST_FOLDS, make_cohort, outer_folds, shared_probes
+from cohortkit.clock._memory import working_memory
 from cohortkit.clock._model import People
-from cohortkit.clock._recipe import Recipe
+from cohortkit.clock._reporting.cautions import review_fit
 from cohortkit.clock._result import ClockResult
 from cohortkit.clock._resume import Checkpoints
-from cohortkit.clock._ridge import ridge_memory
 from cohortkit.clock._run import run
+from cohortkit.clock._stages.recipe import Recipe
+from cohortkit.clock._validation.acceleration import adjustment_matrix
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
 from cohortkit.errors import InputError, check_choice, check_count, check_share
 from cohortkit.results import Notes
@@ -28,10 +28,6 @@ from cohortkit.text import Text
 TrainOn = Literal["controls", "all"]
 Risk = Literal["auto", "probes", "adjusted", "none"]
 Width = Literal["constant", "scaled"]
-
-# Python, the libraries and the probe ids take this much before any work is done.
-_RESIDENT = 400 * 10**6
-_LEAST_WORKING_MEMORY = 100 * 10**6
 
 
 def fit_clock(
@@ -182,7 +178,7 @@ def fit_clock(
         outer = outer_folds(joined, cohort, folds, root, notes) if validate else None
         inner = None if isinstance(inner_folds, str) else inner_folds
         plan = Plan(
-            recipe, confidence, interval == "scaled", inner, _working_memory(budget, cohort, recipe), root
+            recipe, confidence, interval == "scaled", inner, working_memory(budget, cohort, recipe), root
         )
         if folder is not None:
             arrays = [
@@ -216,18 +212,6 @@ def _recipe(**stages: Any) -> Recipe:
     if unknown := [name for name in stages if name not in known]:
         raise InputError(f"fit_clock has no option {unknown[0]!r}. Its stages are {', '.join(known)}.")
     return Recipe(**stages)
-
-
-def _working_memory(budget: int, cohort: Cohort, recipe: Recipe) -> int:
-    """What is left of the budget for one clock's work, refusing a budget that cannot hold it."""
-    probes, n = cohort.matrix.shape
-    held = _RESIDENT + min(4 * probes * n, budget // 8)
-    needed = max(_LEAST_WORKING_MEMORY, 1.5 * ridge_memory(int(cohort.trainable.sum())) * recipe.uses_ridge)
-    if budget - held < needed:
-        advice = ', or choose model="elastic-net"' if needed > _LEAST_WORKING_MEMORY else ""
-        least = np.ceil((_RESIDENT + needed) * 8 / 7 / 1e8) / 10
-        raise InputError(f"{n:,} samples need memory of about {least:g}GB. Raise the option memory{advice}.")
-    return budget - held
 
 
 def _rows(people: People, sheet_rows: int) -> RowCounts:

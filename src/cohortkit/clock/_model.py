@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._clock import Ages, Clock
+from cohortkit.clock._clocks.age import Ages, Clock
+from cohortkit.clock._clocks.risk import RiskModel
 from cohortkit.clock._data import Samples
-from cohortkit.clock._folds import codes
-from cohortkit.clock._members import Tuning
-from cohortkit.clock._risk import RiskModel
+from cohortkit.clock._engine.folds import codes
+from cohortkit.clock._engine.members import Tuning
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.text import Text
 

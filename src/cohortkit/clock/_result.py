@@ -8,14 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock import _plots, _report
-from cohortkit.clock._acceleration import compare_groups
-from cohortkit.clock._age_scale import ADULT_AGE, YEARS_PER_UNIT
 from cohortkit.clock._application import apply_model, model_of_table
 from cohortkit.clock._data import MatrixSource
+from cohortkit.clock._engine.age_scale import ADULT_AGE, YEARS_PER_UNIT
 from cohortkit.clock._model import ClockModel, Evaluation, Subjects
 from cohortkit.clock._published import coefficient_table, is_coefficient_table
-from cohortkit.clock._verdicts import subject_frame
+from cohortkit.clock._reporting import plots
+from cohortkit.clock._reporting.content import content, summary
+from cohortkit.clock._reporting.verdicts import subject_frame
+from cohortkit.clock._validation.acceleration import compare_groups
 from cohortkit.errors import InputError, check_share
 from cohortkit.report import Block, Content, Reported
 from cohortkit.results import Record, read_saved
@@ -35,12 +36,12 @@ class ClockResult(Reported[ClockModel]):
     model_type = ClockModel
     title = Text("Methylation clock")
     plots: ClassVar = {
-        "ages": _plots.ages,
-        "errors": _plots.errors,
-        "acceleration": _plots.acceleration,
-        "tuning": _plots.tuning,
-        "familiarity": _plots.familiarity,
-        "risk": _plots.risk,
+        "ages": plots.ages,
+        "errors": plots.errors,
+        "acceleration": plots.acceleration,
+        "tuning": plots.tuning,
+        "familiarity": plots.familiarity,
+        "risk": plots.risk,
     }
 
     def __init__(self, model: ClockModel, record: Record, subjects: Subjects | None = None) -> None:
@@ -184,10 +185,10 @@ class ClockResult(Reported[ClockModel]):
         return self.model.name if self.model.tissue is None else f"{self.model.name}, {self.model.tissue}"
 
     def _summary(self) -> Sequence[Block]:
-        return _report.summary(self)
+        return summary(self)
 
     def _content(self) -> Content:
-        return _report.content(self)
+        return content(self)
 
 
 def load_clock(model: str | PathLike[str] | Data, *, log_linear: bool | None = None) -> ClockResult:

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._acceleration import residual_from_controls
-from cohortkit.clock._clock import Ages, Clock, Trained, apply_clock, finish_clock, train_clock
-from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._clocks.age import Ages, Clock, Trained, apply_clock, finish_clock, train_clock
+from cohortkit.clock._clocks.cohort import Cohort, Plan
+from cohortkit.clock._clocks.intervals import Interval, Line
+from cohortkit.clock._clocks.risk import TrainedRisks, train_risks
 from cohortkit.clock._design import study_folds
-from cohortkit.clock._evaluation import by_level, evaluate, member_table, risk_tables
-from cohortkit.clock._intervals import Interval, Line
-from cohortkit.clock._members import Blend
-from cohortkit.clock._metrics import accuracy
+from cohortkit.clock._engine.members import Blend
 from cohortkit.clock._model import ClockModel, People, Subjects
-from cohortkit.clock._replicates import probable_replicates
-from cohortkit.clock._risk import TrainedRisks, train_risks
-from cohortkit.clock._validation import MEDIAN_AGE, HeldOut, cross_validate
-from cohortkit.clock._verdicts import shown_ages
+from cohortkit.clock._reporting.verdicts import shown_ages
+from cohortkit.clock._validation.acceleration import residual_from_controls
+from cohortkit.clock._validation.evaluation import by_level, evaluate, member_table, risk_tables
+from cohortkit.clock._validation.metrics import accuracy
+from cohortkit.clock._validation.nested import MEDIAN_AGE, HeldOut, cross_validate
+from cohortkit.clock._validation.replicates import probable_replicates
 from cohortkit.compute import Bools, Floats, Ints
 
 _STUDIES_FOR_INTERVAL = 4

@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cohortkit.clock import _simulate_files
-from cohortkit.clock._age_scale import to_log_linear
 from cohortkit.clock._data.ids import MAX_PROBES, MAX_SAMPLES
+from cohortkit.clock._engine.age_scale import to_log_linear
 from cohortkit.clock._simulate_files import GAP, FileLayout, Thousandths
 from cohortkit.compute import Floats, Floats32, Ints, Seed, root_seed, stream
 from cohortkit.errors import InputError, check_count

@@ -7,15 +7,16 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._clocks.cohort import Cohort, Plan
 from cohortkit.clock._comparison import sections
 from cohortkit.clock._comparison.pipelines import Pipeline, held_out_ages, training_samples
 from cohortkit.clock._data import MatrixSource, Orientation, Scale, join_samples, open_matrix, parse_memory
 from cohortkit.clock._design import make_cohort, outer_folds
-from cohortkit.clock._fit import TrainOn, _working_memory
-from cohortkit.clock._recipe import Model, Recipe
+from cohortkit.clock._fit import TrainOn
+from cohortkit.clock._memory import working_memory
 from cohortkit.clock._stages.components import Kernel
 from cohortkit.clock._stages.fills import Masked, Prefilled, medians
+from cohortkit.clock._stages.recipe import Model, Recipe
 from cohortkit.clock._stages.screens import FastScreen, scores
 from cohortkit.compute import Floats, Ints, Scheduler, Seed, root_seed, workers
 from cohortkit.errors import InputError, check_choice, check_count, check_share
@@ -101,7 +102,7 @@ def compare(
         cohort = make_cohort(joined, train_on, "none", inner_folds, notes)
         outer = outer_folds(joined, cohort, folds, root, notes)
         inner = None if isinstance(inner_folds, str) else inner_folds
-        plan = Plan(inner_folds=inner, memory=_working_memory(budget, cohort, Recipe()), seed=root)
+        plan = Plan(inner_folds=inner, memory=working_memory(budget, cohort, Recipe()), seed=root)
         groups = {
             "learners": learners,
             "screens": _screens(top or max(1, min(1000, betas.shape[0] // 4))),

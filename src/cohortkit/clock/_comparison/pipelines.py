@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cohortkit.clock._clock import apply_clock, train_clock
-from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._clocks.age import apply_clock, train_clock
+from cohortkit.clock._clocks.cohort import Cohort, Plan
 from cohortkit.clock._data import Matrix
-from cohortkit.clock._recipe import Recipe, restrict
+from cohortkit.clock._engine.training import Training
+from cohortkit.clock._memory import folds_at_once
 from cohortkit.clock._stages.components import Kernel, kernel_ages
 from cohortkit.clock._stages.fills import Baseline, Masked, Prefilled
 from cohortkit.clock._stages.learners import fit_each_fold, predict
-from cohortkit.clock._training import Training
-from cohortkit.compute import Floats, Ints, parallel_map, stream, worker_count
+from cohortkit.clock._stages.recipe import Recipe, restrict
+from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.text import Text
 
 NAMES = {
@@ -113,8 +114,7 @@ def held_out_ages(
     """Each sample's age by each pipeline, trained without the sample's fold."""
     ages = {pipeline: np.full(len(folds), np.nan) for pipeline in pipelines}
     tasks = [(pipeline, fold) for pipeline in ages for fold in range(folds.max() + 1)]
-    probes, n = cohort.matrix.shape
-    at_once = worker_count() if plan.memory // worker_count() >= max(16 * probes * n + 48 * n * n, 5e8) else 1
+    at_once = folds_at_once(cohort, plan.memory)
     shared = cohort, replace(plan, memory=plan.memory // at_once), folds
     answers = parallel_map(_hold_out, tasks, shared, label="Comparing", at_once=at_once)
     for (pipeline, fold), predicted in zip(tasks, answers, strict=True):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._cohort import Cohort
+from cohortkit.clock._clocks.cohort import Cohort
 from cohortkit.clock._comparison.pipelines import NAMES, Pipeline
-from cohortkit.clock._metrics import accuracy, paired_difference
+from cohortkit.clock._validation.metrics import accuracy, paired_difference
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.report import COLOURS, Canvas, Figure, Section, Table, series_style
 from cohortkit.text import Text

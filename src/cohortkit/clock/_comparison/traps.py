@@ -12,14 +12,14 @@ import numpy as np
 
 from cohortkit.clock._comparison.pipelines import Pipeline
 from cohortkit.clock._data import Matrix, MemoryMatrix
-from cohortkit.clock._folds import make_folds
-from cohortkit.clock._recipe import Recipe
+from cohortkit.clock._engine.folds import make_folds
+from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.training import Training
 from cohortkit.clock._simulate import SimulatedCohort, simulate
 from cohortkit.clock._stages import networks
 from cohortkit.clock._stages.fills import Baseline, Masked, Prefilled
+from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.clock._stages.screens import Screen, screened
-from cohortkit.clock._statistics import moments
-from cohortkit.clock._training import Training
 from cohortkit.compute import Bools, Floats, stream
 from cohortkit.text import Text
 

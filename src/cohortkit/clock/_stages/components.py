@@ -11,11 +11,11 @@ from typing import Literal
 import numpy as np
 import scipy.linalg
 
-from cohortkit.clock._age_scale import to_log_linear, to_years
 from cohortkit.clock._data import Block, Matrix
-from cohortkit.clock._members import Linear, Member, Tuning
-from cohortkit.clock._ridge import PENALTIES, gram
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.age_scale import to_log_linear, to_years
+from cohortkit.clock._engine.members import Linear, Member, Tuning
+from cohortkit.clock._engine.ridge import PENALTIES, gram
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError
 

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._members import Member, Nonlinear
+from cohortkit.clock._engine.members import Member, Nonlinear
+from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.training import Training
 from cohortkit.clock._stages import networks
 from cohortkit.clock._stages.screens import best
 from cohortkit.clock._stages.trees import Arrays, apply_trees, fit_trees
-from cohortkit.clock._statistics import moments
-from cohortkit.clock._training import Training
 from cohortkit.compute import Bools, Floats, Ints, parallel_map
 from cohortkit.errors import InputError
 

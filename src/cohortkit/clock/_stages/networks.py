@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._ridge import PENALTIES
+from cohortkit.clock._engine.ridge import PENALTIES
 from cohortkit.compute import Floats, stream
 from cohortkit.errors import require_extra
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._statistics import moments
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats, Ints, kernel
 
 FastScreen = Literal["variance", "pearson", "f-test", "mutual-information"]

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from cohortkit.clock._elastic_net import elastic_net
+from cohortkit.clock._engine.elastic_net import elastic_net
+from cohortkit.clock._engine.training import Training
 from cohortkit.clock._stages.learners import Learner, fit_each_fold
 from cohortkit.clock._stages.screens import best, or_best
-from cohortkit.clock._training import Training
 from cohortkit.compute import Bools
 
 Selector = Literal["elastic-net", "catboost"]

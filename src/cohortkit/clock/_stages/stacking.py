@@ -1,14 +1,24 @@
-"""Combining members by a second-level learner of their out-of-fold predictions."""
+"""Combining members from their out-of-fold predictions: by weights, or by a second-level learner."""
 
 import numpy as np
 
-from cohortkit.clock._blend import simplex_weights
 from cohortkit.clock._data import MemoryMatrix
-from cohortkit.clock._elastic_net import elastic_net
-from cohortkit.clock._members import Blend, Nonlinear
+from cohortkit.clock._engine.elastic_net import elastic_net
+from cohortkit.clock._engine.members import Blend, Nonlinear
+from cohortkit.clock._engine.training import Training, inverse
 from cohortkit.clock._stages.learners import Learner, predict
-from cohortkit.clock._training import Training, inverse
 from cohortkit.compute import Floats, Ints
+
+
+def simplex_weights(predictions: Floats, ages: Floats) -> Floats:
+    """The non-negative weights, summing to 1, under which the rows of `predictions` best fit `ages`."""
+    from scipy.optimize import nnls
+
+    errors = (predictions - ages).T
+    errors /= np.linalg.norm(errors, axis=0).min() or 1.0
+    # The loss is homogeneous in the weights, so asking softly for a sum of 1 finds their exact direction.
+    weights, _ = nnls(np.vstack([errors, np.ones(len(predictions))]), np.append(np.zeros(len(ages)), 1))
+    return np.asarray(weights / weights.sum())
 
 
 def stacked(predictions: Floats, training: Training, learner: Learner) -> Blend:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._clock import UNCHECKED, Ages
+from cohortkit.clock._clocks.age import UNCHECKED, Ages
 from cohortkit.clock._model import Subjects
 from cohortkit.compute import Floats
 from cohortkit.results import beside_input

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cohortkit.clock._clock import UNCHECKED
-from cohortkit.clock._labels import label
+from cohortkit.clock._clocks.age import UNCHECKED
 from cohortkit.clock._model import Subjects
+from cohortkit.clock._reporting.labels import label
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError
 from cohortkit.report import COLOURS, Canvas, series_style

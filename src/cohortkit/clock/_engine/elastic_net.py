@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from cohortkit.clock._age_scale import to_log_linear, to_years
-from cohortkit.clock._kernels import fold_gram
-from cohortkit.clock._kernels_descent import descend_gaussian
-from cohortkit.clock._members import Linear, Member, mean_linear
-from cohortkit.clock._path import Fit, Path, Search, Solution, solve_paths
-from cohortkit.clock._pool import Pool
-from cohortkit.clock._statistics import inverse_scales
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.age_scale import to_log_linear, to_years
+from cohortkit.clock._engine.kernels import fold_gram
+from cohortkit.clock._engine.kernels_descent import descend_gaussian
+from cohortkit.clock._engine.members import Linear, Member, mean_linear
+from cohortkit.clock._engine.path import Fit, Path, Search, Solution, solve_paths
+from cohortkit.clock._engine.pool import Pool
+from cohortkit.clock._engine.statistics import inverse_scales
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Floats
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._kernels_descent import descend_binomial
-from cohortkit.clock._path import Fit, Path, Search, Solution, solve_paths
-from cohortkit.clock._pool import Pool
-from cohortkit.clock._statistics import inverse_scales
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.kernels_descent import descend_binomial
+from cohortkit.clock._engine.path import Fit, Path, Search, Solution, solve_paths
+from cohortkit.clock._engine.pool import Pool
+from cohortkit.clock._engine.statistics import inverse_scales
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats
 
 

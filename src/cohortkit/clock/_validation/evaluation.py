@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._acceleration import compare_groups
-from cohortkit.clock._clock import UNCHECKED
+from cohortkit.clock._clocks.age import UNCHECKED
+from cohortkit.clock._clocks.risk import risk_covariates
 from cohortkit.clock._competition import competition_score
-from cohortkit.clock._metrics import accuracy, calibration_table, paired_difference, risk_accuracy
 from cohortkit.clock._model import Evaluation, People, Subjects
-from cohortkit.clock._risk import risk_covariates
+from cohortkit.clock._validation.acceleration import compare_groups
+from cohortkit.clock._validation.metrics import accuracy, calibration_table, paired_difference, risk_accuracy
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.compute.logistic import fit_logistic
 

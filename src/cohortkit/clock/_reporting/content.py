@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cohortkit.clock import _report_tables as tables
-from cohortkit.clock._evaluation import DEMOGRAPHICS, PROBES
-from cohortkit.clock._labels import label
-from cohortkit.clock._report_methods import assumptions, methods, references
+from cohortkit.clock._reporting import tables
+from cohortkit.clock._reporting.labels import label
+from cohortkit.clock._reporting.methods import assumptions, methods, references
+from cohortkit.clock._validation.evaluation import DEMOGRAPHICS, PROBES
 from cohortkit.report import Block, Content, Figure
 from cohortkit.text import Text
 

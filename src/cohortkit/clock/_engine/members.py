@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortkit.clock._age_scale import YEARS_PER_UNIT, to_years
+from cohortkit.clock._engine.age_scale import YEARS_PER_UNIT, to_years
 from cohortkit.compute import Floats, Ints
 
 
@@ -29,7 +29,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Nonlinear:
-    """Any other predictor, as plain arrays that `_recipe.predict_nonlinear` reads according to `kind`."""
+    """Any other predictor, as plain arrays that `_stages.learners.predict` reads according to `kind`."""
 
     kind: str
     probes: Ints

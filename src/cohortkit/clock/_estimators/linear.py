@@ -8,16 +8,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cohortkit.clock._age_scale import to_years
-from cohortkit.clock._binomial import binomial_paths
 from cohortkit.clock._data import MemoryMatrix
-from cohortkit.clock._elastic_net import elastic_net
-from cohortkit.clock._folds import codes, make_folds
-from cohortkit.clock._members import Linear, Member
-from cohortkit.clock._path import Search
-from cohortkit.clock._recipe import Recipe, combine, learn
-from cohortkit.clock._ridge import PENALTIES, ridge
-from cohortkit.clock._training import Training, inverse
+from cohortkit.clock._engine.age_scale import to_years
+from cohortkit.clock._engine.binomial import binomial_paths
+from cohortkit.clock._engine.elastic_net import elastic_net
+from cohortkit.clock._engine.folds import codes, make_folds
+from cohortkit.clock._engine.members import Linear, Member
+from cohortkit.clock._engine.path import Search
+from cohortkit.clock._engine.ridge import PENALTIES, ridge
+from cohortkit.clock._engine.training import Training, inverse
+from cohortkit.clock._stages.recipe import Recipe, combine, learn
 from cohortkit.compute import Floats, Ints, root_seed, stream, workers
 from cohortkit.errors import InputError, check_count
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cohortkit.clock._clock import prepare
+from cohortkit.clock._clocks.age import prepare
 from cohortkit.clock._data import Matrix
-from cohortkit.clock._folds import codes, make_folds
-from cohortkit.clock._recipe import Recipe
+from cohortkit.clock._engine.folds import codes, make_folds
+from cohortkit.clock._engine.training import DEFAULT_MEMORY, Training
 from cohortkit.clock._resume import Checkpoints
-from cohortkit.clock._training import DEFAULT_MEMORY, Training
+from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.compute import Bools, Floats, Ints, stream
 from cohortkit.errors import InputError
 

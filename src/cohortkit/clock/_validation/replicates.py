@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._components import leading_axes
 from cohortkit.clock._data import Matrix
-from cohortkit.clock._kernels import describe_rows, standardise_rows
-from cohortkit.clock._training import inverse
+from cohortkit.clock._engine.axes import leading_axes
+from cohortkit.clock._engine.kernels import describe_rows, standardise_rows
+from cohortkit.clock._engine.training import inverse
 from cohortkit.compute import Ints
 
 _MOST_PROBES = 10_000

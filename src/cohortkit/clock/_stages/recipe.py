@@ -6,20 +6,18 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from cohortkit.clock._age_scale import ADULT_AGE
-from cohortkit.clock._blend import simplex_weights
-from cohortkit.clock._data import Block
 from cohortkit.clock._data.ids import MAX_PROBES
-from cohortkit.clock._elastic_net import elastic_net
-from cohortkit.clock._members import Blend, Member, Nonlinear
-from cohortkit.clock._ridge import ridge
+from cohortkit.clock._engine.age_scale import ADULT_AGE
+from cohortkit.clock._engine.elastic_net import elastic_net
+from cohortkit.clock._engine.members import Blend, Member, Nonlinear
+from cohortkit.clock._engine.ridge import ridge
+from cohortkit.clock._engine.training import FillRule, Training
 from cohortkit.clock._stages.components import Shrinkage, component_members
 from cohortkit.clock._stages.fills import medians
-from cohortkit.clock._stages.learners import Learner, member, predict, voter
+from cohortkit.clock._stages.learners import Learner, member, voter
 from cohortkit.clock._stages.screens import Screen, screened
 from cohortkit.clock._stages.selection import Selector, selected
-from cohortkit.clock._stages.stacking import stacked
-from cohortkit.clock._training import FillRule, Training
+from cohortkit.clock._stages.stacking import simplex_weights, stacked
 from cohortkit.compute import Floats
 from cohortkit.errors import InputError, check_choice, check_count, check_share, require_extra
 
@@ -226,11 +224,6 @@ def combine(members: list[Member], training: Training, recipe: Recipe) -> Blend:
     if recipe.model == "stack":
         weights = simplex_weights(predictions, training.ages)
     return Blend(weights, weights @ predictions)
-
-
-def predict_nonlinear(predictor: Nonlinear, z: Block) -> Floats:
-    """Years, or a probability of disease, for each column of `z`, whose rows are the predictor's probes."""
-    return predict(predictor, z)
 
 
 def voters(training: Training, outcome: Floats, recipe: Recipe) -> list[Nonlinear]:

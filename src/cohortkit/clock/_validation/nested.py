@@ -4,15 +4,16 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from cohortkit.clock._clock import Ages, Trained, apply_clock, member_ages, train_clock
-from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._clocks.age import Ages, Trained, apply_clock, member_ages, train_clock
+from cohortkit.clock._clocks.cohort import Cohort, Plan
+from cohortkit.clock._clocks.ensemble import assemble, read
+from cohortkit.clock._clocks.risk import apply_risk, train_risks
 from cohortkit.clock._data import Matrix
-from cohortkit.clock._ensemble import assemble, read
-from cohortkit.clock._members import Nonlinear
-from cohortkit.clock._recipe import fill_rule
-from cohortkit.clock._risk import apply_risk, train_risks
-from cohortkit.clock._training import Training
-from cohortkit.compute import Floats, Ints, parallel_iterate, worker_count
+from cohortkit.clock._engine.members import Nonlinear
+from cohortkit.clock._engine.training import Training
+from cohortkit.clock._memory import folds_at_once
+from cohortkit.clock._stages.recipe import fill_rule
+from cohortkit.compute import Floats, Ints, parallel_iterate
 
 MEDIAN_AGE = "median age"
 
@@ -41,12 +42,8 @@ def cross_validate(cohort: Cohort, plan: Plan, folds: Ints, name: str = "folds")
     count = int(folds.max()) + 1
     parts = [plan.checkpoints.load(f"{name}-{fold}", HeldOut) for fold in range(count)]
     pending = [fold for fold, part in enumerate(parts) if part is None]
-    # Small problems run a fold on each core; large ones give all the memory and cores to one at a time.
-    probes, n = cohort.matrix.shape
-    share = plan.memory // worker_count()
-    side_by_side = share >= max(16 * probes * n + 40 * n * n, 500 * 10**6)
-    shared = cohort, replace(plan, memory=share) if side_by_side else plan, folds
-    at_once = worker_count() if side_by_side else 1
+    at_once = folds_at_once(cohort, plan.memory)
+    shared = cohort, replace(plan, memory=plan.memory // at_once), folds
     results = parallel_iterate(_hold_out, pending, shared, label=f"Holding out {name}", at_once=at_once)
     for fold, part in zip(pending, results, strict=True):
         plan.checkpoints.keep(f"{name}-{fold}", part)

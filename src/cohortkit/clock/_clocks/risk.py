@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from cohortkit.clock._binomial import binomial_paths
-from cohortkit.clock._cohort import Cohort, Plan
+from cohortkit.clock._clocks.cohort import Cohort, Plan
+from cohortkit.clock._clocks.ensemble import Ensemble, assemble, read, with_core
 from cohortkit.clock._data import Matrix
-from cohortkit.clock._ensemble import Ensemble, assemble, read, with_core
-from cohortkit.clock._members import Linear, Nonlinear
-from cohortkit.clock._path import Search
-from cohortkit.clock._recipe import fill_rule, voters
+from cohortkit.clock._engine.binomial import binomial_paths
+from cohortkit.clock._engine.members import Linear, Nonlinear
+from cohortkit.clock._engine.path import Search
+from cohortkit.clock._stages.recipe import fill_rule, voters
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError
 

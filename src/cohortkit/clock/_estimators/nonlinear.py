@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from cohortkit.clock._estimators import _Learner
-from cohortkit.clock._recipe import Recipe
+from cohortkit.clock._estimators.linear import _Learner
 from cohortkit.clock._stages.learners import fit_each_fold, predict
+from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.compute import Floats, root_seed, workers
 
 

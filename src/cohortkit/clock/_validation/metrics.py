@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from cohortkit.clock._intervals import Line
+from cohortkit.clock._clocks.intervals import Line
 from cohortkit.compute import Floats, Ints
 from cohortkit.compute.logistic import fit_logistic
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.linalg
 
-from cohortkit.clock._age_scale import to_log_linear, to_years
 from cohortkit.clock._data import Block
-from cohortkit.clock._members import Linear, Member, Tuning
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.age_scale import to_log_linear, to_years
+from cohortkit.clock._engine.members import Linear, Member, Tuning
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Floats, Ints, parallel_iterate, parallel_map
 
 PENALTIES = np.geomspace(100, 1e-4, 25)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cohortkit.clock._clocks.familiarity import SUMMARY_PROBES, Summary
 from cohortkit.clock._data import Block, Matrix
-from cohortkit.clock._familiarity import SUMMARY_PROBES, Summary
-from cohortkit.clock._kernels import accumulate_rows, standardise_rows
-from cohortkit.clock._members import Linear, Nonlinear
-from cohortkit.clock._recipe import predict_nonlinear
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.kernels import accumulate_rows, standardise_rows
+from cohortkit.clock._engine.members import Linear, Nonlinear
+from cohortkit.clock._engine.training import Training
+from cohortkit.clock._stages.learners import predict
 from cohortkit.compute import Floats, Ints, parallel_iterate
 
 _PROBES_PER_TASK = 16_384
@@ -121,9 +121,7 @@ def read(ensemble: Ensemble, matrix: Matrix) -> Reading:
         scores = scores + coefficients[:, ensemble.core] @ _core_z(ensemble, completed)
         coefficients[:, ensemble.core] = 0
     streamed, probes_observed, weight_observed = _stream(ensemble, matrix, rows, coefficients)
-    others = [
-        predict_nonlinear(each, _filled_z(panel, matrix, rows, each.probes)) for each in ensemble.nonlinear
-    ]
+    others = [predict(each, _filled_z(panel, matrix, rows, each.probes)) for each in ensemble.nonlinear]
     return Reading(np.vstack([scores + streamed, *others]), probes_observed, weight_observed, familiarity)
 
 

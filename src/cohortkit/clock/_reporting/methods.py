@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cohortkit.clock._labels import label
-from cohortkit.clock._recipe import Recipe
+from cohortkit.clock._reporting.labels import label
+from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.text import Text
 
 if TYPE_CHECKING:

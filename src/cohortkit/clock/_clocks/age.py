@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cohortkit.clock._clocks.ensemble import Ensemble, assemble, read, with_core
+from cohortkit.clock._clocks.familiarity import Summary, Thresholds, out_of_fold_scores
+from cohortkit.clock._clocks.intervals import Interval, Line
 from cohortkit.clock._data import Matrix
-from cohortkit.clock._ensemble import Ensemble, assemble, read, with_core
-from cohortkit.clock._familiarity import Summary, Thresholds, out_of_fold_scores
-from cohortkit.clock._intervals import Interval, Line
-from cohortkit.clock._members import Blend, Member, Nonlinear
-from cohortkit.clock._recipe import Recipe, combine, fill_rule, learn, predict_nonlinear, restrict
-from cohortkit.clock._training import DEFAULT_MEMORY, Training
+from cohortkit.clock._engine.members import Blend, Member, Nonlinear
+from cohortkit.clock._engine.training import DEFAULT_MEMORY, Training
+from cohortkit.clock._stages.learners import predict
+from cohortkit.clock._stages.recipe import Recipe, combine, fill_rule, learn, restrict
 from cohortkit.compute import Bools, Floats, Ints
 
 ENOUGH_PROBES = 0.8
@@ -121,7 +122,7 @@ def apply_clock(clock: Clock, matrix: Matrix, confidence: float = 0.9) -> Ages:
     if clock.second_level is None:
         predicted = clock.ensemble.weights @ years
     else:
-        predicted = predict_nonlinear(clock.second_level, years.astype(np.float32))
+        predicted = predict(clock.second_level, years.astype(np.float32))
     if clock.thresholds is None or reading.familiarity is None:
         distance, reason = np.full(len(predicted), np.nan), np.full(len(predicted), UNCHECKED)
     else:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cohortkit.clock._data import Block, Matrix
-from cohortkit.clock._kernels import describe_rows, standardise_rows
+from cohortkit.clock._engine.kernels import describe_rows, standardise_rows
 from cohortkit.compute import Bools, Floats, Ints, parallel_map
 from cohortkit.errors import InputError
 

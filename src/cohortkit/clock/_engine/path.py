@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._kernels import rank_gradients
-from cohortkit.clock._members import Tuning
-from cohortkit.clock._pool import Pool
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.kernels import rank_gradients
+from cohortkit.clock._engine.members import Tuning
+from cohortkit.clock._engine.pool import Pool
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats, Ints, parallel_map, progress
 from cohortkit.errors import FitError
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats
 
 # A probe that keeps less of its variance than this within a fit is constant there, to float32 precision.

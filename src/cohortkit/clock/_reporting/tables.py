@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cohortkit.clock._clock import UNCHECKED
-from cohortkit.clock._labels import label
+from cohortkit.clock._clocks.age import UNCHECKED
 from cohortkit.clock._model import Evaluation
+from cohortkit.clock._reporting.labels import label
 from cohortkit.report import Table, baseline_table
 from cohortkit.text import Text
 

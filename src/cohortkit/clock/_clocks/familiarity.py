@@ -5,8 +5,8 @@ from math import ceil
 
 import numpy as np
 
-from cohortkit.clock._components import leading_axes
 from cohortkit.clock._data import Block
+from cohortkit.clock._engine.axes import leading_axes
 from cohortkit.compute import Bools, Floats, Ints, parallel_map
 
 REASONS = ("pattern", "influential probes", "compressed", "offset")

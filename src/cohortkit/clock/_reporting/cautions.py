@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cohortkit.clock._clock import NO_REFERENCE, TOO_FEW_PROBES
-from cohortkit.clock._familiarity import OUT_OF_RANGE, REASONS
-from cohortkit.clock._members import Tuning
+from cohortkit.clock._clocks.age import NO_REFERENCE, TOO_FEW_PROBES
+from cohortkit.clock._clocks.familiarity import OUT_OF_RANGE, REASONS
+from cohortkit.clock._engine.members import Tuning
 from cohortkit.clock._model import ClockModel, Subjects
 from cohortkit.errors import ConvergenceWarning
 from cohortkit.results import Notes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cohortkit.clock._training import Training
+from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Ints
 
 _MEMORY_SHARE = 0.3

@@ -1,0 +1,1 @@
+"""What users read: the table of subjects, warnings, figures, and the words of a report."""

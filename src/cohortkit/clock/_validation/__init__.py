@@ -1,0 +1,1 @@
+"""Held-out predictions, and what is measured from them."""
