@@ -45,7 +45,10 @@ accuracy <- function(test) paste("p", paste(sprintf("%.3f", test$p.value), colla
 
 def mixture(rows: int, indicators: int, classes: int) -> np.ndarray:
     generator = np.random.default_rng(0)
-    means, sds = generator.normal(0, 2, (classes, indicators)), generator.uniform(0.7, 1.3, (classes, indicators))
+    means, sds = (
+        generator.normal(0, 2, (classes, indicators)),
+        generator.uniform(0.7, 1.3, (classes, indicators)),
+    )
     member = generator.integers(classes, size=rows)
     return generator.normal(means[member], sds[member])
 
@@ -54,7 +57,9 @@ def total(log_likelihood: float) -> str:
     return f"log-likelihood {log_likelihood:.1f}"
 
 
-def search(rows: int, indicators: int, classes: int, starts: int, covariances: str, goal: float) -> Comparison:
+def search(
+    rows: int, indicators: int, classes: int, starts: int, covariances: str, goal: float
+) -> Comparison:
     x, full = mixture(rows, indicators, classes), covariances != "zero"
     data, kind = pd.DataFrame(x).add_prefix("y"), "full" if full else "diag"
 
@@ -66,14 +71,20 @@ def search(rows: int, indicators: int, classes: int, starts: int, covariances: s
         from sklearn.mixture import GaussianMixture
 
         options = {"covariance_type": kind, "tol": ROW_TOLERANCE, "max_iter": 10_000, "random_state": 0}
-        fits = (GaussianMixture(k, n_init=starts if k > 1 else 1, init_params="k-means++", **options) for k in CLASSES)
+        fits = (
+            GaussianMixture(k, n_init=starts if k > 1 else 1, init_params="k-means++", **options)
+            for k in CLASSES
+        )
         return rows * sum(fit.fit(x).lower_bound_ for fit in fits)
 
     def stepmix() -> float:
         from stepmix import StepMix
 
         options = {"abs_tol": ROW_TOLERANCE, "max_iter": 10_000, "random_state": 0, "progress_bar": 0}
-        fits = (StepMix(k, measurement=f"gaussian_{kind}", n_init=starts if k > 1 else 1, **options) for k in CLASSES)
+        fits = (
+            StepMix(k, measurement=f"gaussian_{kind}", n_init=starts if k > 1 else 1, **options)
+            for k in CLASSES
+        )
         return rows * sum(fit.fit(x).lower_bound_ for fit in fits)
 
     peers = [
@@ -81,15 +92,21 @@ def search(rows: int, indicators: int, classes: int, starts: int, covariances: s
         peer("scikit-learn", "sklearn", scikit_learn, total),
         peer("StepMix", "stepmix", stepmix, total),
     ]
-    timing = ours(cohortkit, lambda result: total(result.glance(tests=False)["log_likelihood"].sum(skipna=False)))
-    return Comparison(f"{covariances} covariances, {rows:,} x {indicators}, {starts} starts", timing, peers, goal)
+    timing = ours(
+        cohortkit, lambda result: total(result.glance(tests=False)["log_likelihood"].sum(skipna=False))
+    )
+    return Comparison(
+        f"{covariances} covariances, {rows:,} x {indicators}, {starts} starts", timing, peers, goal
+    )
 
 
 def bootstrap_test(rows: int) -> Comparison:
     x = mixture(rows, 3, 3)
     data = pd.DataFrame(x).add_prefix("y")
     timing = ours(
-        lambda: ck.fit_profiles(data, list(data), classes=range(1, 5), variances="varying", bootstrap=DRAWS, jobs=1),
+        lambda: ck.fit_profiles(
+            data, list(data), classes=range(1, 5), variances="varying", bootstrap=DRAWS, jobs=1
+        ),
         lambda result: "p " + " ".join(f"{p:.3f}" for p in result.glance(tests=False)["bootstrap_p"][1:]),
     )
     peers = [r_peer("mclustBootstrapLRT", "mclust", MCLUST_TEST, x=x, draws=DRAWS)]

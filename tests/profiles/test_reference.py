@@ -218,7 +218,9 @@ def test_agrees_with_the_best_of_301_mclust_runs(public, answers, name):
         assert_allclose(row.entropy, stored["entropy"] or np.nan, atol=0.001)
         for parameter in ("mean", "variance") if "means" in stored else ():
             # Body mass is compared in units of 100 g: mclust stops a relative 1e-5 short of the maximum.
-            unit = np.where(result.model.measurement.scales > 100, 100, 1) ** (1 if parameter == "mean" else 2)
+            unit = np.where(result.model.measurement.scales > 100, 100, 1) ** (
+                1 if parameter == "mean" else 2
+            )
             assert_allclose(by_class(chosen, parameter) / unit, stored[f"{parameter}s"] / unit, atol=0.001)
 
 

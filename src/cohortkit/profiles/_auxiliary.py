@@ -52,7 +52,7 @@ def read_outcome(frame: pd.DataFrame, name: str, used: Bools) -> Column:
     else:
         values, levels = tables.numbers(frame, name)[:, None], ()
         seen = values[used][~np.isnan(values[used])]
-        varies = len(seen) > 0 and np.ptp(seen) > 0
+        varies = bool(len(seen) and np.ptp(seen))
     if not varies:
         raise InputError(f"The outcome {quoted(name)} is constant or blank in the rows used. Leave it out.")
     return Column(name, levels, values)

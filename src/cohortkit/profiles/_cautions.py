@@ -68,7 +68,8 @@ def _concerns(model: ProfilesModel, fit: Fit) -> Iterator[tuple[Text, Text]]:
         yield (
             Text("narrow class: {names}", names=names),
             Text(
-                "Within a profile, the variance of {names} is under 1% of the total; it may reflect tied values.",
+                "Within a profile, the variance of {names} is under 1% of the total; it may reflect "
+                "tied values.",
                 names=names,
             ),
         )
@@ -119,7 +120,8 @@ def warnings_about(model: ProfilesModel) -> Iterator[Text]:
     yield from (sentence for _, sentence in _concerns(model, model.fit))
     if (model.covariates or model.outcomes) and model.estimate.entropy < LOW_ENTROPY:
         yield Text(
-            "Entropy is only {entropy:.2f}, so the errors of covariate and outcome effects are likely too small.",
+            "Entropy is only {entropy:.2f}, so the errors of covariate and outcome effects are "
+            "likely too small.",
             entropy=model.estimate.entropy,
         )
     if model.covariates and np.isnan(model.covariates.logit.covariance).any():

@@ -62,7 +62,7 @@ def bch_weights(errors: Floats, assigned: Ints) -> Floats:
             "The profiles are too alike for the BCH method: their error matrix is nearly singular. "
             "Choose fewer classes."
         )
-    return np.linalg.inv(errors)[assigned]
+    return np.asarray(np.linalg.inv(errors), dtype=float)[assigned]
 
 
 def only_values(values: Floats, weights: Floats) -> Indicators:
@@ -78,7 +78,7 @@ def _shares_only(proportions: Floats, covariates: int) -> Point:
 
 
 def standardised_design(x: Floats) -> tuple[Floats, Floats]:
-    """A well-conditioned design with its constant, and the matrix that takes coefficients back to raw units."""
+    """A well-conditioned design with its constant, and the map from its coefficients to raw units."""
     centre, scale = x.mean(axis=0), x.std(axis=0)
     design = np.column_stack([np.ones(len(x)), (x - centre) / np.where(scale > 0, scale, 1.0)])
     if np.linalg.matrix_rank(design.T @ design, hermitian=True) < design.shape[1]:

@@ -5,6 +5,7 @@ One likelihood serves standard errors, the one-step model and both three-step ML
     sum_i w_i ln sum_k P(k | x_i) exp(offset_ik) f_k(y_i)
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -55,7 +56,7 @@ class Point:
         labels[:, third:][mixture.probabilities < AT_BOUND] = FIXED
         if bounds is not None:
             labels[:, second : second + continuous][mixture.variances <= bounds * (1 + 1e-9)] = FIXED
-        for start, stop in zip(item_starts[:-1], item_starts[1:], strict=True):
+        for start, stop in itertools.pairwise(item_starts):
             # The likeliest category is the reference, since any other may sit at its bound.
             labels[
                 np.arange(classes), third + start + mixture.probabilities[:, start:stop].argmax(axis=1)

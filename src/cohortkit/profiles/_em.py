@@ -28,7 +28,7 @@ class Batch:
 
     def unfinished(self) -> Ints:
         live = (self.runs.status[self.chosen] == RUNNING) & (self.runs.passes[self.chosen] < self.passes)
-        return self.chosen[live]
+        return np.asarray(self.chosen[live])
 
     def tasks(self) -> list[Ints]:
         live = self.unfinished()
@@ -53,7 +53,7 @@ def advance(batches: Sequence[Batch]) -> None:
 def _advance_slice(samples: list[Sample], task: tuple[int, Runs, int, float]) -> Runs:
     index, paused, passes, tolerance = task
     sample, classes = samples[index], paused.theta.shape[1]
-    runs = Runs(*(np.array(field) for field in paused))
+    runs = Runs._make(map(np.array, paused))
     cycles = 1 + int(SLICE_SECONDS / (3 * seconds_per_pass(sample, classes)))
     advance_runs(sample, workspace(sample, classes), runs, passes, tolerance, cycles)
     return runs

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiate
@@ -164,7 +166,7 @@ def vlmr_test(sums: Sums, extra_parameters: int, n: float, sandwich: bool) -> Vl
         if inverse is None or statistic < 0:
             return None
         blocks[part, part] = sign * (inverse @ sums.outer[part, part] @ inverse if sandwich else inverse)
-    weights = np.linalg.eigvals(blocks @ sums.outer).real
+    weights = np.linalg.eigvals(blocks @ sums.outer).real.astype(float)
     adjusted = statistic / (1 + 1 / (extra_parameters * np.log(n)))
     mean, sd = float(weights.sum()), float(np.sqrt(2 * weights @ weights))
     return Vlmr(
@@ -186,7 +188,7 @@ def chi_square_sum_tail(weights: Floats, threshold: float) -> float:
     if weights.max(initial=0.0) <= 0:
         return 0.0
 
-    def log_integrand(s: np.ndarray) -> np.ndarray:  # type: ignore[type-arg]
+    def log_integrand(s: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(-0.5 * np.log(1 - 2 * np.outer(s, weights)).sum(axis=1) - s * threshold - np.log(s))
 
     crossings = 1 / (2 * weights.max() * (1 + np.exp(np.linspace(-12, 20, 321))))

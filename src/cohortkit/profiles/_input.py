@@ -93,7 +93,8 @@ def _sampling(frame: pd.DataFrame, settings: Mapping[str, Any], rows: Rows) -> S
             rows.leave_out(weights == 0, Text("{name} is zero", name=name))
             if (fractional := rows.used & (np.abs(weights - np.rint(weights)) > 1e-6)).any():
                 raise InputError(
-                    f"The frequency weight {quoted(name)} is not a whole number in {name_rows(frame, fractional)}. "
+                    f"The frequency weight {quoted(name)} is not a whole number in "
+                    f"{name_rows(frame, fractional)}. "
                     "For survey or inverse-probability weights, use sampling_weights."
                 )
     if clusters is not None:
@@ -129,7 +130,8 @@ def _measure(
         _refuse_constant(name, len(item.levels))
         if len(item.levels) > max(weights.sum() / 2, 10):
             raise InputError(
-                f"The categorical indicator {quoted(name)} has {len(item.levels)} levels in {len(weights)} rows. "
+                f"The categorical indicator {quoted(name)} has {len(item.levels)} levels in "
+                f"{len(weights)} rows. "
                 "If it identifies people or is a measurement, take it off the categorical list."
             )
     levels = tuple(item.levels for item in items)
@@ -168,13 +170,13 @@ def check_classes(measurement: Measurement, data: Indicators, classes: int) -> N
 
 
 def _variance_bounds(values: Floats, scales: Floats) -> Floats:
-    """h^2 / 12, the variance of rounding to the scale's step h. Rare in-between values do not set the step."""
+    """h^2 / 12, the variance of rounding to the scale's step h. Rare values do not set the step."""
     steps = []
     for column in values:
         points, counts = np.unique(column[~np.isnan(column)].astype(np.float32), return_counts=True)
         common = points[counts >= 0.01 * counts.sum()]
         steps.append(np.diff(common if len(common) > 1 else points).min(initial=np.inf))
-    return np.clip((np.array(steps) / scales) ** 2 / 12, 2 * VARIANCE_FLOOR, 0.5)
+    return np.asarray(np.clip((np.array(steps) / scales) ** 2 / 12, 2 * VARIANCE_FLOOR, 0.5))
 
 
 def _encode(

@@ -3,10 +3,11 @@
 import math
 
 from cohortkit.compute import Floats, Ints, kernel
-from cohortkit.profiles._layout import Sample
+from cohortkit.profiles._layout import VARIANCE_FLOOR, Sample
 
 # In this order, so that a search with very few starts has the likeliest kinds.
 SPREAD_ROWS, SPLIT_CLASS, ADD_CLASS, RANDOM_ROWS, RANDOM_MEANS, ADD_NARROW_CLASS = range(6)
+HUDDLE_ROWS = 7
 
 
 @kernel(allocates=False)
@@ -102,8 +103,10 @@ def _grown_start(
         and not sample.equal_variances
         and not (sample.full and sample.equal_covariances)
     ):
-        for c in range(theta.shape[1] - len(sample.entries), theta.shape[1]):
-            theta[last, c] *= 0.1
+        # Tight classes are often tight on only some indicators.
+        for e in range(len(sample.entries)):
+            shrink = 0.5 * (noise[1, sample.entries[e, 0]] + noise[1, sample.entries[e, 1]])
+            theta[last, theta.shape[1] - len(sample.entries) + e] *= math.exp(1.5 * shrink - 2.5)
     _move_class(sample, theta[last], _pick(sample.weights, uniforms[1]), noise[0], 0.05)
 
 
@@ -129,3 +132,70 @@ def make_starts(
             _fresh_start(
                 sample, single, kind, correlated, uniforms[start], noise[start], scratch, thetas[start]
             )
+
+
+@kernel(fast=True, allocates=False)
+def _nearest_rows(columns: Floats, draws: Floats, distances: Floats, nearest: Ints) -> None:
+    """The rows closest to a random one, under a random metric that favours some indicators strongly."""
+    row = int(draws[-1] * len(distances))
+    for i in range(len(distances)):
+        distances[i] = 0.0
+    for j in range(len(draws) - 1):
+        centre, weight = columns[j, row], math.exp(8.0 * draws[j])
+        for i in range(len(distances)):
+            distances[i] += weight * (columns[j, i] - centre) ** 2
+    reach = math.inf
+    for i in range(len(distances)):
+        if distances[i] < reach:
+            place = min(i, len(nearest) - 1)
+            while place and distances[nearest[place - 1]] > distances[i]:
+                nearest[place] = nearest[place - 1]
+                place -= 1
+            nearest[place] = i
+            reach = distances[nearest[-1]] if i + 1 >= len(nearest) else math.inf
+
+
+@kernel(allocates=False)
+def _describe_huddle(columns: Floats, rows: Ints, others: Floats, spreads: int, moments: Floats) -> float:
+    """Write the rows' means and variances, and say how much denser they are than the `others` expect."""
+    excess, continuous = 0.0, moments.shape[1]
+    for j in range(continuous):
+        total = squares = 0.0
+        ties = 0
+        for i in rows:
+            gap = columns[j, i] - columns[j, rows[0]]
+            total, squares, ties = total + gap, squares + gap * gap, ties + (gap == 0.0)
+        mean = total / len(rows)
+        moments[0, j], moments[1, j] = columns[j, rows[0]] + mean, squares / len(rows) - mean * mean
+        if ties >= len(rows) - 1 or moments[1, j] < 10 * VARIANCE_FLOOR:
+            return -math.inf  # it would only collapse
+        excess -= math.log(moments[1, j])
+    misfit = math.inf
+    for other in others:
+        term = -2 * math.log(other[0])
+        for j in range(continuous):
+            term += math.log(other[spreads + j]) + (moments[0, j] - other[1 + j]) ** 2 / other[spreads + j]
+        misfit = min(misfit, term)
+    return excess + misfit
+
+
+@kernel(allocates=False)
+def move_to_huddles(
+    sample: Sample, draws: Floats, distances: Floats, nearest: Ints, moments: Floats, thetas: Floats
+) -> None:
+    """Put each start's last class on the densest of several random huddles of rows.
+
+    With varying variances the highest maxima often have such a class, which other starts seldom find.
+    """
+    spreads = thetas.shape[2] - len(sample.entries)
+    for start in range(len(thetas)):
+        theta, best = thetas[start], -math.inf
+        for trial in draws[start]:
+            _nearest_rows(sample.columns, trial, distances, nearest)
+            excess = _describe_huddle(sample.columns, nearest, theta[:-1], spreads, moments)
+            if excess > best:
+                best = excess
+                for e in range(len(sample.entries)):
+                    theta[-1, spreads + e] = moments[1, e] if e < sample.continuous else 0.0
+                for j in range(sample.continuous):
+                    theta[-1, 1 + j] = moments[0, j]

@@ -129,7 +129,10 @@ class Runs(NamedTuple):
         return Runs(np.array(theta), np.full(runs, -np.inf), status, passes, np.full(runs, 4.0))
 
     def take(self, runs: Ints) -> "Runs":
-        return Runs(*(field[runs] for field in self))
+        return Runs._make(field[runs] for field in self)
+
+    def joined(self, other: "Runs") -> "Runs":
+        return Runs._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def put(self, runs: Ints, source: "Runs") -> None:
         for field, values in zip(self, source, strict=True):
@@ -153,8 +156,8 @@ def arrange(
         smallest = max(smallest, continuous + 1e-6)
     entries = structure.entries(continuous)
     sample = Sample(
-        columns=np.require(np.vstack(parts) if len(parts) > 1 else data.values, np.float64, "CW"),
-        weights=np.require(data.weights, np.float64, "CW"),
+        columns=np.require(np.vstack(parts) if len(parts) > 1 else data.values, np.float64, ["C", "W"]),
+        weights=np.require(data.weights, np.float64, ["C", "W"]),
         pattern_starts=starts,
         patterns=patterns,
         entries=entries,

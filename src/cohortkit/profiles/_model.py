@@ -1,4 +1,4 @@
-"""What a saved profile model holds. The field names here, and in the classes used here, are the file format."""
+"""What a saved profile model holds. Field names, here and in the classes used, are the file format."""
 
 from dataclasses import dataclass
 

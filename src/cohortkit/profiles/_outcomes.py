@@ -85,7 +85,7 @@ def bch_regression(
     shares, response = weights.T.ravel(), np.tile(y, classes)
     if binary:
         outcomes = shares[:, None] * np.column_stack([response, 1 - response])
-        point, sums, converged = fit_shares(stacked, outcomes, sampling, subjects)
+        point, sums, converged = fit_shares(np.asarray(stacked, dtype=float), outcomes, sampling, subjects)
         estimate, covariance = point.coefficients[0], sandwich(sums)
         solved = converged and np.abs(estimate).max() < 15 and np.isfinite(covariance).all()
     else:

@@ -115,18 +115,17 @@ def criteria(result: ProfilesResult, canvas: Canvas, which: Sequence[str] | None
         axes.set_xticks(sorted(set(table["classes"]))[:: 1 + table["classes"].nunique() // 16])
         axes.margins(0.06, 0.09)
         canvas.label(axes, x=Text("Number of classes"), y=CRITERIA[criterion])
-    _shared_legend(
-        canvas, panels, *panels[0].get_legend_handles_labels(), columns=3 if len(structures) < 3 else 2
-    )
+    handles, labels = panels[0].get_legend_handles_labels()
+    _shared_legend(canvas, panels, handles, labels, columns=3 if len(structures) < 3 else 2)
 
 
 def _room_for(canvas: Canvas, wanted: int) -> int:
     """As many panels as wanted, or as the user's axes allow."""
-    return min(wanted, len(canvas._given or ()) or wanted)
+    return min(wanted, canvas.given or wanted)
 
 
 def _shared_legend(canvas: Canvas, panels: list[Any], handles: Any, labels: Any, columns: int) -> None:
-    if canvas._given:
+    if canvas.given:
         panels[0].legend(handles, labels)
     else:
         canvas.figure.legend(handles, labels, loc="outside lower center", ncols=columns)

@@ -21,6 +21,23 @@ METHODS = {
     "bch": Text("the BCH method"),
     "one-step": Text("a one-step model"),
 }
+_REFERENCES = {
+    "mixtures": "McLachlan GJ, Peel D. Finite Mixture Models. New York: Wiley; 2000.",
+    "squarem": "Varadhan R, Roland C. Simple and globally convergent methods for accelerating the "
+    "convergence of any EM algorithm. Scand J Stat. 2008;35:335–353.",
+    "bic": "Schwarz G. Estimating the dimension of a model. Ann Stat. 1978;6:461–464.",
+    "vuong": "Vuong QH. Likelihood ratio tests for model selection and non-nested hypotheses. "
+    "Econometrica. 1989;57:307–333.",
+    "lmr": "Lo Y, Mendell NR, Rubin DB. Testing the number of components in a normal mixture. "
+    "Biometrika. 2001;88:767–778.",
+    "bootstrap": "McLachlan GJ. On bootstrapping the likelihood ratio test statistic for the number of "
+    "components in a normal mixture. Appl Stat. 1987;36:318–324.",
+    "bch": "Bolck A, Croon M, Hagenaars J. Estimating latent structure models with categorical variables: "
+    "one-step versus three-step estimators. Polit Anal. 2004;12:3–27.",
+    "three-step": "Vermunt JK. Latent class modeling with covariates: two improved three-step approaches. "
+    "Polit Anal. 2010;18:450–469.",
+    "rand": "Hubert L, Arabie P. Comparing partitions. J Classif. 1985;2:193–218.",
+}
 _MOST_TRAITS = 4
 _DISTINCTIVE_SDS = 0.4
 
@@ -71,7 +88,8 @@ def findings(result: ProfilesResult, clustering: pd.DataFrame | None) -> list[Te
     sentences += [_portrait(model, k) for k in range(model.fit.classes)]
     sentences.append(
         Text(
-            "An estimated {share:.0%} of subjects are assigned to their true profile (entropy {entropy:.2f}).",
+            "An estimated {share:.0%} of subjects are assigned to their true profile (entropy "
+            "{entropy:.2f}).",
             share=np.trace(model.estimate.table) / model.n,
             entropy=model.estimate.entropy,
         )
@@ -123,13 +141,18 @@ def _portrait(model: ProfilesModel, k: int) -> Text:
     for (name, level), z, share in zip(measurement.categories, excess, mixture.probabilities[k], strict=True):
         traits.append((z, Text("{name} = {level} in {share:.0%}", name=name, level=level, share=share)))
     marked = [trait for size, trait in sorted(traits, key=lambda pair: -pair[0]) if size > _DISTINCTIVE_SDS]
-    name, share = profile_name(model.labels[k]), mixture.proportions[k]
+    title, share = profile_name(model.labels[k]), mixture.proportions[k]
     if not marked:
         return Text(
-            "{name} ({share:.0%} of subjects) is near the average on every indicator.", name=name, share=share
+            "{name} ({share:.0%} of subjects) is near the average on every indicator.",
+            name=title,
+            share=share,
         )
     return Text(
-        "{name} ({share:.0%} of subjects) has {traits}.", name=name, share=share, traits=marked[:_MOST_TRAITS]
+        "{name} ({share:.0%} of subjects) has {traits}.",
+        name=title,
+        share=share,
+        traits=marked[:_MOST_TRAITS],
     )
 
 
@@ -138,7 +161,8 @@ def assumptions(result: ProfilesResult) -> list[Text]:
     if model.measurement.continuous:
         sentences.append(
             Text(
-                "Continuous indicators are normal within each profile. Skew or tied values can appear as extra profiles."
+                "Continuous indicators are normal within each profile. Skew or tied values can appear as "
+                "extra profiles."
             )
         )
     if not model.fit.structure.full:
@@ -157,8 +181,9 @@ def assumptions(result: ProfilesResult) -> list[Text]:
     if model.outcomes or (model.covariates and model.covariates.method != "one-step"):
         sentences.append(
             Text(
-                "Covariates and outcomes relate to the indicators only through the profile. Their standard errors "
-                "ignore the uncertainty in the profiles themselves, and so are somewhat too small."
+                "Covariates and outcomes relate to the indicators only through the profile. Their "
+                "standard errors ignore the uncertainty in the profiles themselves, and so are "
+                "somewhat too small."
             )
         )
     return sentences
@@ -168,8 +193,9 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     model, settings = result.model, result.settings
     sentences = [
         Text(
-            "Finite mixture models with {classes} classes ({structures}) were fitted to {names} in {n:,.0f} subjects "
-            "by full-information maximum likelihood, using an accelerated EM algorithm from {starts:,} random starts each.",
+            "Finite mixture models with {classes} classes ({structures}) were fitted to {names} in "
+            "{n:,.0f} subjects by full-information maximum likelihood, using an accelerated EM algorithm "
+            "from {starts:,} random starts each.",
             classes=settings["classes"],
             structures=[
                 Text("model {number}: {structure}", number=s.number, structure=describe(s, model.measurement))
@@ -183,7 +209,8 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     if model.measurement.continuous and result.rows.used > 2 * SEARCH_ROWS:
         sentences.append(
             Text(
-                "The starts were run on a sample of about {rows:,} rows, and the best were finished on all rows.",
+                "The starts were run on a sample of about {rows:,} rows, and the best were finished "
+                "on all rows.",
                 rows=SEARCH_ROWS,
             )
         )
@@ -192,7 +219,8 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     elif model.measurement.continuous:
         sentences.append(
             Text(
-                "Solutions with a vanishing variance were discarded, as were those with a class of under five subjects where variances or covariances varied."
+                "Solutions with a vanishing variance were discarded, as were those with a class of under "
+                "five subjects where variances or covariances varied."
             )
         )
     if settings["weights"]:
@@ -218,7 +246,8 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
         sentences.append(Text("Standard errors come from the observed information."))
     sentences.append(
         Text(
-            "Each number of classes was tested against one fewer by the Vuong–Lo–Mendell–Rubin (VLMR) test and its adjusted form (LMR), computed as in {source}.",
+            "Each number of classes was tested against one fewer by the Vuong–Lo–Mendell–Rubin (VLMR) test "
+            "and its adjusted form (LMR), computed as in {source}.",
             source="Mplus" if settings["vlmr"] == "mplus" else "Vuong (1989)",
         )
     )
@@ -244,7 +273,8 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     if compared:
         sentences.append(
             Text(
-                "The assignments were compared with average linkage, Ward's method and k-means by the adjusted Rand index."
+                "The assignments were compared with average linkage, Ward's method and k-means by the "
+                "adjusted Rand index."
             )
         )
     return sentences
@@ -255,19 +285,9 @@ def references(result: ProfilesResult, compared: bool) -> list[str]:
     used = {outcome.method for outcome in model.outcomes} | (
         {model.covariates.method} if model.covariates else set()
     )
-    cited = {
-        "McLachlan GJ, Peel D. Finite Mixture Models. New York: Wiley; 2000.": True,
-        "Varadhan R, Roland C. Simple and globally convergent methods for accelerating the convergence of any EM algorithm. Scand J Stat. 2008;35:335–353.": True,
-        "Schwarz G. Estimating the dimension of a model. Ann Stat. 1978;6:461–464.": True,
-        "Vuong QH. Likelihood ratio tests for model selection and non-nested hypotheses. Econometrica. 1989;57:307–333.": True,
-        "Lo Y, Mendell NR, Rubin DB. Testing the number of components in a normal mixture. Biometrika. 2001;88:767–778.": True,
-        "McLachlan GJ. On bootstrapping the likelihood ratio test statistic for the number of components in a normal mixture. Appl Stat. 1987;36:318–324.": result.settings[
-            "bootstrap"
-        ],
-        "Bolck A, Croon M, Hagenaars J. Estimating latent structure models with categorical variables: one-step versus three-step estimators. Polit Anal. 2004;12:3–27.": "bch"
-        in used,
-        "Vermunt JK. Latent class modeling with covariates: two improved three-step approaches. Polit Anal. 2010;18:450–469.": used
-        - {"one-step"},
-        "Hubert L, Arabie P. Comparing partitions. J Classif. 1985;2:193–218.": compared,
-    }
-    return [reference for reference, needed in cited.items() if needed]
+    needed = ["mixtures", "squarem", "bic", "vuong", "lmr"]
+    needed += ["bootstrap"] if result.settings["bootstrap"] else []
+    needed += ["bch"] if "bch" in used else []
+    needed += ["three-step"] if used - {"one-step"} else []
+    needed += ["rand"] if compared else []
+    return [_REFERENCES[key] for key in needed]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cohortkit.profiles._result import ProfilesResult
 
 _MOST_PAIRS = 10
+_FEWEST_DESCRIBED = 5
 _MOST_BASELINE_GROUPS = 6
 _HEADERS: dict[str, Text | str] = {
     **CRITERIA,
@@ -179,7 +180,8 @@ def _estimates(result: ProfilesResult) -> list[Block]:
                 ]
             ],
             note=Text(
-                "The last two counts are of runs: those that reached the best log-likelihood, and those that collapsed."
+                "The last two counts are of runs: those that reached the best log-likelihood, and those "
+                "that collapsed."
             ),
         ),
     ]
@@ -198,7 +200,11 @@ def _estimates(result: ProfilesResult) -> list[Block]:
             "",
         ),
     ):
-        if len(rows := terms[terms["parameter"].isin(kinds)]):
+        rows = terms[terms["parameter"].isin(kinds)]
+        if len(rows) and name == "variances" and model.fit.structure.pooled:
+            shared = rows.drop_duplicates("term")[["term", "estimate", "std_error", "conf_low", "conf_high"]]
+            blocks.append(_table(name, caption, shared, confidence, Text("All profiles share these values.")))
+        elif len(rows):
             blocks.append(_by_profile(model, name, caption, rows, confidence, spec))
     if len(bound := terms[terms["at_bound"]]):
         blocks.append(
@@ -213,7 +219,8 @@ def _auxiliaries(result: ProfilesResult) -> list[Block]:
     if model.covariates:
         effects = result.covariate_effects()
         caption = Text(
-            "Odds of each profile against {reference}, by {method}; {n:,} of {total:,.0f} subjects have every covariate.",
+            "Odds of each profile against {reference}, by {method}; {n:,} of {total:,.0f} subjects have "
+            "every covariate.",
             reference=profile_name(effects["reference"].tolist()[0]),
             method=_prose.METHODS[model.covariates.method],
             n=round(model.covariates.logit.n),
@@ -255,7 +262,8 @@ def _figures(result: ProfilesResult, with_subjects: bool) -> list[Figure]:
             result.figure(
                 "criteria",
                 Text(
-                    "Information criteria; smaller is better. A model with no admissible solution has no point."
+                    "Information criteria; smaller is better. A model with no admissible solution "
+                    "has no point."
                 ),
             )
         )
@@ -268,7 +276,8 @@ def _figures(result: ProfilesResult, with_subjects: bool) -> list[Figure]:
         )
     if with_subjects:
         caption = Text(
-            "The last {branches} branches of two hierarchical clusterings. The dashed line cuts as many clusters as there are profiles.",
+            "The last {branches} branches of two hierarchical clusterings. The dashed line cuts as many "
+            "clusters as there are profiles.",
             branches=BRANCHES,
         )
         figures.append(result.figure("dendrogram", caption))
@@ -337,8 +346,8 @@ def _clustering(table: pd.DataFrame) -> Table:
         else Text("all {n:,} subjects", n=n)
     )
     note = Text(
-        "On {rows}, without sampling weights. Distances use standardised indicators, with a blank at its mean "
-        "and each category as 0 or 1. Agreement is with the latent profiles.",
+        "On {rows}, without sampling weights. Distances use standardised indicators, with a blank "
+        "at its mean and each category as 0 or 1. Agreement is with the latent profiles.",
         rows=rows,
     )
     frame = table.assign(method=table["method"].map(METHOD_NAMES))[columns]
@@ -354,11 +363,13 @@ def _baseline(result: ProfilesResult, assignment: Assignment) -> Table:
         tables.covariates_of(subjects.frame, settings["covariates"]).blanks if settings["covariates"] else []
     )
     groups = [(profile_name(label), profile == k) for k, label in enumerate(model.labels)]
+    # The quartiles of a handful of people would give their rows away.
+    anonymous = min(np.count_nonzero(members) for _, members in groups) >= _FEWEST_DESCRIBED
     return baseline_table(
         subjects.frame,
         columns + [outcome.name for outcome in model.outcomes],
         used=subjects.used,
-        groups=groups if 1 < len(groups) <= _MOST_BASELINE_GROUPS else [],
+        groups=groups if 1 < len(groups) <= _MOST_BASELINE_GROUPS and anonymous else [],
         weights=weights,
         categorical=[
             *model.measurement.categorical,

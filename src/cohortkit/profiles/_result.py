@@ -76,7 +76,7 @@ class ProfilesResult(Reported[ProfilesModel]):
         ]
 
     def glance(self, *, tests: bool = True) -> pd.DataFrame:
-        """A row per structure and number of classes. ``tests=False`` skips VLMR, which is slow on large data."""
+        """A row per structure and number of classes. ``tests=False`` skips VLMR, slow on large data."""
         return _tables.comparison_table(self.model, self._complete_model().fits if tests else self.model.fits)
 
     def augment(self, data: Data | None = None) -> pd.DataFrame:
@@ -155,7 +155,7 @@ class ProfilesResult(Reported[ProfilesModel]):
     def outcome_means(
         self, outcomes: Sequence[str] | None = None, *, method: str | None = None
     ) -> pd.DataFrame:
-        """Each outcome's mean, or its levels' shares, in each profile, corrected for classification errors."""
+        """Each outcome's mean or shares in each profile, corrected for classification errors."""
         confidence, fits = self.settings["confidence"], self._outcome_fits(outcomes, method)
         return pd.concat(
             [_tables.outcome_table(self.model, fit, confidence) for fit in fits], ignore_index=True
@@ -197,7 +197,7 @@ class ProfilesResult(Reported[ProfilesModel]):
         )
 
     def clusters(self, *, standardise: bool = True) -> pd.DataFrame:
-        """The cluster of each compared `row` under each method, named after the profile it agrees with most."""
+        """Each compared `row`'s cluster under each method, named after the closest profile."""
         assignment, seed = self._assigned("clusters()"), self.settings["seed"]
         cloud, labels = _comparison.points(assignment, seed, standardise), np.array(self.model.labels)
         columns = {method: labels[found] for method, found in _comparison.partitions(assignment, cloud, seed)}
@@ -350,7 +350,8 @@ def _with_auxiliaries(
     if model.fit.classes == 1:
         notes.warn(Text("With one profile, covariates and outcomes cannot be analysed."))
         return model
-    result, outcomes, covariates = ProfilesResult(model, record, evidence), [], None
+    result, covariates = ProfilesResult(model, record, evidence), None
+    outcomes: list[OutcomeFit] = []
     for name in [*([None] if settings["covariates"] else []), *settings["outcomes"]]:
         try:
             if name is None:

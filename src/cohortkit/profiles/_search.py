@@ -6,19 +6,30 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.profiles._em import Batch, advance
-from cohortkit.profiles._kernels_starts import ADD_CLASS, ADD_NARROW_CLASS, SPLIT_CLASS, make_starts
+from cohortkit.profiles._kernels_starts import (
+    ADD_CLASS,
+    ADD_NARROW_CLASS,
+    HUDDLE_ROWS,
+    SPLIT_CLASS,
+    make_starts,
+    move_to_huddles,
+)
 from cohortkit.profiles._layout import (
     CONVERGED,
     RUNNING,
     TOO_SMALL,
     Runs,
     Sample,
+    seconds_per_pass,
     theta_width,
 )
 
 SAME_OPTIMUM = 1e-3
-CANDIDATES = 5
-_MOST_ROUNDS, _PATIENCE = 10, 4
+_PARENTS = 10
+_MOST_ROUNDS = 40
+_PATIENT_SECONDS = 0.25
+_HUDDLE_TRIALS = 16
+_STARTS_AT_ONCE = 200
 THOROUGH_STARTS = 50  # a search with fewer is meant to be quick, and keeps to them
 SEARCH_STREAM, SUBSAMPLE_STREAM, BOOTSTRAP_STREAM, CLUSTERING_STREAM = range(4)
 
@@ -61,64 +72,21 @@ def search(
     kinds = np.arange(recipe.starts) % 5
     kinds[ADD_CLASS + 5 :: 10] = ADD_NARROW_CLASS if recipe.narrow else ADD_CLASS
     runs = _race(sample, _starts(sample, classes, single, smaller, kinds, generator), recipe)
-    if classes == 2 or recipe.starts < THOROUGH_STARTS:
+    if recipe.starts < THOROUGH_STARTS:
         return runs
+    # Small tables have the most maxima, and the cheapest rounds.
+    affordable = _PATIENT_SECONDS / (recipe.starts * recipe.passes * seconds_per_pass(sample, classes))
+    patience = int(np.clip(affordable, 2, recipe.starts // 12)) if recipe.narrow else 1
     fruitless = 0
     for _ in range(_MOST_ROUNDS):
         best, _ = summit(runs)
         runs = _move_one_class(sample, runs, single, recipe, generator)
         reached, replications = summit(runs)
         fruitless = 0 if reached > best + SAME_OPTIMUM else fruitless + 1
-        if fruitless >= (1 if replications >= recipe.finished // 2 else _PATIENCE):
+        settled = replications >= recipe.finished // 2 and not _classes_can_narrow(sample)
+        if fruitless >= (1 if settled else patience):
             break
     return runs
-
-
-def summit(runs: Runs) -> tuple[float, int]:
-    """The best admissible log-likelihood, and how many runs reached it."""
-    reached = runs.log_likelihood[runs.status == CONVERGED]
-    best = float(reached.max(initial=-np.inf))
-    return best, int(np.sum(reached > best - SAME_OPTIMUM))
-
-
-def _move_one_class(
-    sample: Sample, runs: Runs, single: Floats, recipe: Recipe, generator: np.random.Generator
-) -> Runs:
-    """Add runs that start from a leading fit with one of its classes put somewhere else."""
-    optima = distinct_optima(runs)[:CANDIDATES]
-    undersized = np.flatnonzero(runs.status == TOO_SMALL)
-    parents = np.concatenate([optima, generator.permutation(undersized)])[:CANDIDATES]
-    if not len(parents):
-        return runs
-    kinds = np.resize([SPLIT_CLASS, ADD_CLASS, ADD_NARROW_CLASS][: 2 + recipe.narrow], recipe.starts // 2)
-    thetas = _starts(
-        sample, runs.theta.shape[1], single, _without_each_class(runs.theta[parents]), kinds, generator
-    )
-    moved = _race(sample, thetas, replace(recipe, finished=recipe.finished // 2))
-    # A run that merely returns to where it came from is no replication.
-    returned = (np.abs(moved.log_likelihood[:, None] - runs.log_likelihood[optima]) < SAME_OPTIMUM).any(
-        axis=1
-    )
-    new = moved.take(np.flatnonzero((moved.status != RUNNING) & ~returned))
-    return Runs(*(np.concatenate(pair) for pair in zip(runs, new, strict=True)))
-
-
-def _without_each_class(thetas: Floats) -> Floats:
-    smaller = np.concatenate([np.delete(thetas, k, axis=1) for k in range(thetas.shape[1])])
-    smaller[:, :, 0] /= smaller[:, :, 0].sum(axis=1, keepdims=True)
-    return np.ascontiguousarray(smaller)
-
-
-def _starts(
-    sample: Sample, classes: int, single: Floats, smaller: Floats, kinds: Ints, generator: np.random.Generator
-) -> Floats:
-    thetas = np.empty((len(kinds), classes, theta_width(sample)))
-    uniforms, noise = generator.random((len(kinds), classes + 1)), generator.standard_normal(thetas.shape)
-    scratch = np.empty((2, len(sample.weights)))
-    for first in range(0, len(kinds), 200):
-        part = slice(first, first + 200)
-        make_starts(sample, single, smaller, kinds[part], uniforms[part], noise[part], scratch, thetas[part])
-    return thetas
 
 
 def _race(sample: Sample, thetas: Floats, recipe: Recipe) -> Runs:
@@ -130,12 +98,84 @@ def _race(sample: Sample, thetas: Floats, recipe: Recipe) -> Runs:
     while wanted and len(queue):
         wave, queue = queue[:wanted], queue[wanted:]
         advance([Batch(sample, runs, wave, recipe.tolerance)])
-        wanted -= int(np.sum(runs.status[wave] == CONVERGED))
+        wanted -= int(np.count_nonzero(runs.status[wave] == CONVERGED))
     return runs
 
 
-def distinct_optima(runs: Runs) -> Ints:
-    """One admissible run for each maximum, best first."""
-    admissible = np.flatnonzero(runs.status == CONVERGED)
+def _starts(
+    sample: Sample, classes: int, single: Floats, smaller: Floats, kinds: Ints, generator: np.random.Generator
+) -> Floats:
+    thetas = np.empty((len(kinds), classes, theta_width(sample)))
+    scratch = np.empty((2, len(sample.weights)))
+    huddles = len(smaller) and _classes_can_narrow(sample) and len(sample.weights) > HUDDLE_ROWS
+    for first in range(0, len(kinds), _STARTS_AT_ONCE):
+        some, part = kinds[first : first + _STARTS_AT_ONCE], thetas[first : first + _STARTS_AT_ONCE]
+        uniforms, noise = generator.random((len(part), classes + 1)), generator.standard_normal(part.shape)
+        make_starts(sample, single, smaller, some, uniforms, noise, scratch, part)
+        if huddles and len(chosen := np.flatnonzero(some == ADD_NARROW_CLASS)[1::2]):
+            draws = generator.random((len(chosen), _HUDDLE_TRIALS, sample.continuous + 1))
+            moved, nearest = part[chosen], np.empty(HUDDLE_ROWS, dtype=np.int64)
+            move_to_huddles(sample, draws, scratch[0], nearest, np.empty((2, sample.continuous)), moved)
+            part[chosen] = moved
+    return thetas
+
+
+def _classes_can_narrow(sample: Sample) -> bool:
+    """Whether one class's spread can change without touching what the classes share."""
+    return not (sample.equal_variances or (sample.full and sample.equal_covariances))
+
+
+def _move_one_class(
+    sample: Sample, runs: Runs, single: Floats, recipe: Recipe, generator: np.random.Generator
+) -> Runs:
+    """Add runs that start from a leading fit with one of its classes put somewhere else."""
+    optima = distinct_optima(runs)
+    parents = np.concatenate([optima, generator.permutation(np.flatnonzero(runs.status == TOO_SMALL))])[
+        :_PARENTS
+    ]
+    if not len(parents):
+        return runs
+    kinds = np.resize([SPLIT_CLASS, ADD_CLASS, ADD_NARROW_CLASS][: 2 + recipe.narrow], recipe.starts // 2)
+    thetas = _starts(
+        sample, runs.theta.shape[1], single, _without_each_class(runs.theta[parents]), kinds, generator
+    )
+    if len(optima) > 1 and _classes_can_narrow(sample):
+        thetas = np.concatenate(
+            [thetas, _crossed(runs.theta[parents], runs.theta[optima], len(kinds) // 2, generator)]
+        )
+    moved = _race(sample, thetas, replace(recipe, finished=recipe.finished // 2))
+    # A run that may merely have returned to where it came from is no replication.
+    known = np.abs(moved.log_likelihood[:, None] - runs.log_likelihood[optima[:_PARENTS]]) < SAME_OPTIMUM
+    return runs.joined(moved.take(np.flatnonzero((moved.status != RUNNING) & ~known.any(axis=1))))
+
+
+def _without_each_class(thetas: Floats) -> Floats:
+    return _renormalised(np.concatenate([np.delete(thetas, k, axis=1) for k in range(thetas.shape[1])]))
+
+
+def _crossed(parents: Floats, donors: Floats, count: int, generator: np.random.Generator) -> Floats:
+    """Parents with one class exchanged for a class, most often a small one, of another maximum."""
+    thetas, donors = generator.choice(parents, count), generator.choice(donors, count)
+    each, classes = np.arange(count), thetas.shape[1]
+    given = np.argmin(donors[:, :, 0] * generator.random((count, classes)), axis=1)
+    thetas[each, generator.integers(classes, size=count)] = donors[each, given]
+    return _renormalised(thetas)
+
+
+def _renormalised(thetas: Floats) -> Floats:
+    thetas[:, :, 0] /= thetas[:, :, 0].sum(axis=1, keepdims=True)
+    return np.ascontiguousarray(thetas)
+
+
+def summit(runs: Runs) -> tuple[float, int]:
+    """The best admissible log-likelihood, and how many runs reached it."""
+    reached = runs.log_likelihood[runs.status == CONVERGED]
+    best = float(reached.max(initial=-np.inf))
+    return best, int(np.count_nonzero(reached > best - SAME_OPTIMUM))
+
+
+def distinct_optima(runs: Runs, status: int = CONVERGED) -> Ints:
+    """One run for each maximum, best first."""
+    admissible = np.flatnonzero(runs.status == status)
     ranked = admissible[np.argsort(-runs.log_likelihood[admissible], kind="stable")]
     return np.asarray(ranked[-np.diff(runs.log_likelihood[ranked], prepend=np.inf) > SAME_OPTIMUM])

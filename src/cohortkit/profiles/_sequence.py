@@ -1,4 +1,4 @@
-"""Fits each structure with 1, 2, ... classes. Large tables are searched on a sample and finished on all rows."""
+"""Fits each structure with 1, 2, ... classes. Large tables are searched on a sample first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,6 @@ from cohortkit.profiles._layout import (
     arrange,
 )
 from cohortkit.profiles._search import (
-    CANDIDATES,
     SAME_OPTIMUM,
     SEARCH_STREAM,
     SUBSAMPLE_STREAM,
@@ -28,12 +27,14 @@ from cohortkit.profiles._search import (
     distinct_optima,
     one_class_start,
     search,
+    summit,
 )
 from cohortkit.profiles._structure import Mixture, Structure
 
 SEARCH_ROWS = 5_000
 _PARENTS = 3
-_BROAD_CLASS = 0.02
+_CANDIDATES = 5
+_BROAD_CLASS = 0.01
 _AUDITION_ROWS = 2_000_000  # rows times passes spent on each candidate before one is chosen
 _LARGE_ROW_TOLERANCE = 1e-9
 _POLISH_PASSES = 1500
@@ -66,7 +67,7 @@ class Solution:
 
 
 def search_rows(data: Indicators, generator: np.random.Generator) -> Indicators:
-    """All rows, or a weighted sample in which outlying ones, which may form a rare class, are over-represented."""
+    """All rows, or a weighted sample that favours outlying ones, which may form a rare class."""
     if data.rows <= 2 * SEARCH_ROWS:
         return data
     chances = data.weights / data.weights.sum()
@@ -102,7 +103,7 @@ def fit_mixtures(
 ) -> list[Solution]:
     """Fit each structure with each number of classes.
 
-    Smaller models seed larger ones, so all are searched; a fit does not depend on which others were asked for.
+    Smaller models seed larger ones, so all are searched; no fit depends on which others were asked for.
     """
     data = data.collapsed()
     few = search_rows(data, stream(seed, SUBSAMPLE_STREAM))
@@ -116,11 +117,15 @@ def fit_mixtures(
         for structure in structures:
             small = sample = arrange(data, structure, bounds)[0]
             if sampled:
-                smallest = float(sample.smallest_class * few.weights.sum() / data.weights.sum())
-                small = arrange(few, structure, bounds)[0]._replace(smallest_class=smallest)
-            for count, runs in enumerate(_searches(small, structure, max(classes), recipe, seed), start=1):
+                small = arrange(few, structure, bounds)[0]
+                small = small._replace(
+                    smallest_class=_BROAD_CLASS * few.rows if small.smallest_class else 0.0
+                )
+            for count, runs in enumerate(
+                _searches(small, structure, max(classes), recipe, seed, sampled), start=1
+            ):
                 if count in classes:
-                    optima = _candidates(runs)
+                    optima = distinct_optima(runs)[:_CANDIDATES]
                     carried = Runs.begin(runs.theta[optima]) if sampled else runs.take(optima)
                     shortlists.append(_Shortlist(structure, sample, runs, optima, carried))
                 done(count)
@@ -128,26 +133,38 @@ def fit_mixtures(
         if sampled:
             # The sample's winner need not win on all rows, so each candidate gets some passes there.
             passes = max(1, _AUDITION_ROWS // data.rows)
-            advance([Batch(each.sample, each.runs, np.arange(len(each.optima)), tolerance, passes) for each in shortlists])
+            advance(
+                [
+                    Batch(each.sample, each.runs, np.arange(len(each.optima)), tolerance, passes)
+                    for each in shortlists
+                ]
+            )
         _finish(shortlists, tolerance, polish=not sampled)
         return parallel_map(_conclude, range(len(shortlists)), shortlists, local=True)
 
 
-def _searches(sample: Sample, structure: Structure, most: int, recipe: Recipe, seed: int) -> Iterator[Runs]:
+def _searches(
+    sample: Sample, structure: Structure, most: int, recipe: Recipe, seed: int, sampled: bool
+) -> Iterator[Runs]:
     runs = converge(sample, one_class_start(sample), recipe.tolerance)
     single = runs.theta[0, 0] if runs.status[0] == CONVERGED else one_class_start(sample)[0, 0]
     yield runs
     for count in range(2, most + 1):
         smaller = runs.theta[distinct_optima(runs)[: _PARENTS if recipe.starts >= THOROUGH_STARTS else 1]]
-        runs = search(sample, count, single, smaller, recipe, stream(seed, SEARCH_STREAM, structure.number, count))
+        runs = search(
+            sample, count, single, smaller, recipe, stream(seed, SEARCH_STREAM, structure.number, count)
+        )
+        if sampled:
+            _readmit_rare(runs)
         yield runs
 
 
-def _candidates(runs: Runs) -> Ints:
-    """The three best maxima, then those without a tiny class, which are the surest to hold on more rows."""
-    leaders, others = np.split(distinct_optima(runs), [3])
-    tiny = runs.theta[others, :, 0].min(axis=1) < _BROAD_CLASS
-    return np.concatenate([leaders, others[~tiny], others[tiny]])[:CANDIDATES]
+def _readmit_rare(runs: Runs) -> None:
+    """A tiny class in a sample may be chance or a rare class. The best two may try on all rows."""
+    rare = distinct_optima(runs, TOO_SMALL)[:2]
+    for reached in runs.log_likelihood[rare][runs.log_likelihood[rare] > summit(runs)[0]]:
+        same = (runs.status == TOO_SMALL) & (np.abs(runs.log_likelihood - reached) < SAME_OPTIMUM)
+        runs.status[same] = CONVERGED
 
 
 def _finish(shortlists: list[_Shortlist], tolerance: float, polish: bool) -> None:

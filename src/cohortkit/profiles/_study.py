@@ -17,7 +17,7 @@ from cohortkit.profiles._model import criteria
 from cohortkit.profiles._search import Recipe
 from cohortkit.profiles._sequence import fit_mixtures
 from cohortkit.profiles._structure import Structure
-from cohortkit.report import Canvas, Document, Figure, Section, Table, series_style
+from cohortkit.report import Block, Canvas, Document, Figure, Section, Table, series_style
 from cohortkit.text import Text
 
 CLASS_ROWS, INDICATORS = 250, 3
@@ -39,7 +39,7 @@ CELL = {"classes": Text("Classes"), "design": Text("Design")}
 def study(
     runs: int = 20, *, seed: Seed = 0, jobs: int | None = None, scheduler: Scheduler = None
 ) -> Document:
-    """Compare latent profiles with classical clustering on simulated data, and judge the source study's claims.
+    """Compare latent profiles with classical clustering on simulated data, with a verdict on each claim.
 
     Parameters
     ----------
@@ -66,7 +66,7 @@ def study(
     } | {"bic_both": Text("BIC, both structures")}
     selection = 100 * cells[list(selectors)].mean()
     errors = dict.fromkeys(METHODS, ".1f")
-    blocks = [
+    blocks: list[Block] = [
         Table(
             "misclassification",
             Text("Mean misclassification (%) at the true number of classes."),
@@ -84,7 +84,8 @@ def study(
         Table(
             "selection",
             Text(
-                "How often (%) each criterion chose the true number of classes, from 1 to two more than the truth."
+                "How often (%) each criterion chose the true number of classes, from 1 to two more "
+                "than the truth."
             ),
             selection.reset_index(),
             CELL | selectors,
@@ -93,10 +94,10 @@ def study(
         Figure("misclassification", Text("Mean misclassification by design."), partial(_draw, means)),
     ]
     design = Text(
-        "Each simulated class has 250 rows on 3 independent normal indicators. Class means lie 2 apart in designs "
-        "1 to 3, and 3 apart in designs 4 to 6. Class variances are (1, 1, 1) in designs 1 and 4, (2, 2, 2) in 2 "
-        "and 5, and (1, 4, 2) in 3 and 6. The source study's parameters are lost, so these are our own. Each cell "
-        "has {runs:,} replicates.",
+        "Each simulated class has 250 rows on 3 independent normal indicators. Class means lie 2 "
+        "apart in designs 1 to 3, and 3 apart in designs 4 to 6. Class variances are (1, 1, 1) in designs 1 "
+        "and 4, (2, 2, 2) in 2 and 5, and (1, 4, 2) in 3 and 6. The source study's parameters are lost, so "
+        "these are our own. Each cell has {runs:,} replicates.",
         runs=runs,
     )
     headers = {"claim": Text("Claim"), "holds": Text("Holds"), "evidence": Text("Evidence")}

@@ -170,7 +170,7 @@ def outcome_table(model: ProfilesModel, fit: OutcomeFit, confidence: float) -> p
 
 
 def outcome_test_table(model: ProfilesModel, fit: OutcomeFit) -> pd.DataFrame:
-    """The test that all profiles have one mean, then each pair; `first` and `second` are blank in the former."""
+    """The test of all profiles, in which `first` and `second` are blank, and then of each pair."""
     from scipy.special import chdtrc
 
     classes, labels, rows = model.fit.classes, model.labels, []
