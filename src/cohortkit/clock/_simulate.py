@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -10,12 +10,13 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from cohortkit.clock import _simulate_files
 from cohortkit.clock._data.ids import MAX_PROBES, MAX_SAMPLES
 from cohortkit.clock._engine.age_scale import to_log_linear
 from cohortkit.clock._simulate_files import GAP, FileLayout, Thousandths
-from cohortkit.compute import Floats, Floats32, Ints, Seed, root_seed, stream
+from cohortkit.compute import Floats, Floats32, Ints, Seed, parallel_iterate, root_seed, stream
 from cohortkit.errors import InputError, check_count
 
 DISEASES = (
@@ -35,6 +36,7 @@ _RUN, _RUN_CORRELATION = 5, 0.28
 _FACTORS = 40
 _DONOR_CORRELATION = 0.35
 _CASE_YEARS = 3.0
+_WORDS = 2**16
 # The first key of each random stream.
 _STUDIES, _PEOPLE, _PROBES, _NOISE = range(4)
 
@@ -276,26 +278,28 @@ class SimulatedCohort:
         return np.array(pairs)[:, 0], [f"cg{start + site + 1:08}_TC1{copy + 1}" for site, copy in pairs]
 
     def _blocks(self) -> Iterator[tuple[list[str], Thousandths]]:
-        design, people, traits = self._design, self._people, self._traits()
+        starts = range(0, self._design.probes, _BLOCK_PROBES)
+        return parallel_iterate(self._block, starts, self._traits(), local=True, at_once=8)
+
+    def _block(self, traits: Floats32, start: int) -> tuple[list[str], Thousandths]:
+        design, people = self._design, self._people
+        drawn, rng = _draw_probes(design, start), stream(design.seed, _NOISE, self._draw, start)
+        rows, names = self._rows(start, len(drawn.noise))
+        common = _normals(rng, _BLOCK_PROBES // _RUN, len(people.age), _RUN_CORRELATION)
+        logits = _normals(rng, len(rows), len(people.age), 1 - _RUN_CORRELATION)
+        logits += common[rows // _RUN]
         repeats = np.flatnonzero(people.donor != np.arange(len(people.donor)))
-        for start in range(0, design.probes, _BLOCK_PROBES):
-            drawn, rng = _draw_probes(design, start), stream(design.seed, _NOISE, self._draw, start)
-            rows, names = self._rows(start, len(drawn.noise))
-            logits = rng.standard_normal((len(rows), len(people.age)), np.float32)
-            logits *= np.float32(np.sqrt(1 - _RUN_CORRELATION))
-            common = rng.standard_normal((_BLOCK_PROBES // _RUN, len(people.age)), np.float32)
-            logits += (np.float32(np.sqrt(_RUN_CORRELATION)) * common)[rows // _RUN]
-            own = np.sqrt(1 - _DONOR_CORRELATION**2) * logits[:, repeats]
-            logits[:, repeats] = own + _DONOR_CORRELATION * logits[:, people.donor[repeats]]
-            logits *= drawn.noise[rows, None]
-            logits += drawn.effects[rows] @ traits
-            codes = np.rint(1000 / (1 + np.exp(-logits))).astype(np.uint16)
-            if design.missing:
-                gaps = rng.random(codes.shape, np.float32) < design.missing
-                np.maximum(codes, gaps * np.uint16(GAP), out=codes)
-            if design.absent:
-                codes[drawn.absent[rows][:, people.study]] = GAP
-            yield names, codes
+        own = np.sqrt(1 - _DONOR_CORRELATION**2) * logits[:, repeats]
+        logits[:, repeats] = own + _DONOR_CORRELATION * logits[:, people.donor[repeats]]
+        logits *= drawn.noise[rows, None]
+        logits += drawn.effects[rows] @ traits
+        codes = np.rint(1000 / (1 + np.exp(-logits))).astype(np.uint16)
+        if design.missing:
+            gaps = _uniform_words(rng, *codes.shape) < round(design.missing * _WORDS)
+            np.maximum(codes, gaps * np.uint16(GAP), out=codes)
+        if design.absent:
+            codes[drawn.absent[rows][:, people.study]] = GAP
+        return names, codes
 
     def _traits(self) -> Floats32:
         """What multiplies each column of a probe's effects, by sample."""
@@ -307,6 +311,22 @@ class SimulatedCohort:
         studies = design.signal * (people.study == np.arange(design.studies)[:, None])
         diseases = design.signal * (people.disease == np.arange(design.diseases)[:, None])
         return np.vstack([np.ones_like(pace), pace, factors, studies, diseases]).astype(np.float32)
+
+
+def _uniform_words(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
+    words = rng.bit_generator.random_raw(rows * columns // 4 + 1).view(np.uint16)
+    return words[: rows * columns].reshape(rows, columns)
+
+
+def _normals(rng: np.random.Generator, rows: int, columns: int, variance: float) -> Floats32:
+    """Looking up 65,536 quantiles is several times faster than drawing, and there are billions to draw."""
+    quantiles = _normal_quantiles() * np.float32(np.sqrt(variance))
+    return np.asarray(quantiles.take(_uniform_words(rng, rows, columns), mode="wrap"))
+
+
+@cache
+def _normal_quantiles() -> Floats32:
+    return np.asarray(ndtri((np.arange(_WORDS) + 0.5) / _WORDS), np.float32)
 
 
 def _pace(people: _People) -> Floats:
