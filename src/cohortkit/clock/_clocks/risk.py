@@ -65,9 +65,8 @@ def train_risks(cohort: Cohort, plan: Plan, allowed: Bools, key: int) -> Trained
                 'use other folds, or risk="none".'
             )
     covariates = None if cohort.covariates is None else cohort.covariates[:, labelled]
-    paths = binomial_paths(
-        training, outcomes, Search(plan.recipe.alpha, floor=_FLOOR, patience=15), covariates
-    )
+    search = Search(plan.recipe.alpha, floor=_FLOOR, patience=15).for_samples(training.shape[1])
+    paths = binomial_paths(training, outcomes, search, covariates)
 
     models, out_of_fold = [], np.full((len(paths), len(allowed)), np.nan)
     plain = fill_rule(plan.recipe) is not None

@@ -67,7 +67,7 @@ def elastic_net(
         outcome = to_log_linear(training.ages) if transformed else training.ages
         fits: list[Fit] = [GaussianFit(outcome, *pair) for pair in zip(training.masks, factors, strict=True)]
         paths.append(Path(fits, partial(_error_in_years, training.ages, transformed)))
-    solve_paths(training, paths, search or Search(alpha), "Elastic net")
+    solve_paths(training, paths, search or Search(alpha).for_samples(training.shape[1]), "Elastic net")
     return [_member(path, transformed, bagged) for path, transformed in zip(paths, log_linear, strict=True)]
 
 

@@ -7,7 +7,7 @@ outside the working set should have entered.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from cohortkit.clock._data import Block
 from cohortkit.clock._engine.kernels import rank_gradients
 from cohortkit.clock._engine.members import Tuning
 from cohortkit.clock._engine.pool import Pool
-from cohortkit.clock._engine.training import Training
+from cohortkit.clock._engine.training import MANY_SAMPLES, Training
 from cohortkit.compute import Bools, Floats, Ints, parallel_map, progress
 from cohortkit.errors import FitError
 
 _SPARE = 400
 _MAX_PASSES = 400
+_COARSE_STEP = 0.8
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Search:
 
     The grid has `points` penalties from the smallest that keeps every probe out down to `floor` times it.
     It is left `patience` points past the best inner error. With `penalty`, it ends at that value.
+    A pass over the probes checks up to `stride` penalties.
     """
 
     alpha: float = 0.5
@@ -37,6 +39,14 @@ class Search:
     patience: int = 10
     tolerance: float = 1e-7
     penalty: float | None = None
+    stride: int = 8
+
+    def for_samples(self, count: int) -> "Search":
+        """With many samples each penalty is costly and the error flat near its least, so take longer steps."""
+        if count < MANY_SAMPLES:
+            return self
+        points = 1 + round(np.log(self.floor) / np.log(_COARSE_STEP))
+        return replace(self, points=points, patience=3, stride=3)
 
     def grid(self, largest: float) -> Floats:
         grid = max(largest, 1e-12) * np.geomspace(1, self.floor, self.points)
@@ -160,7 +170,8 @@ def solve_paths(training: Training, paths: list[Path], search: Search, label: st
                 _stop_for_memory(running)
                 return
             pool.hold(union)
-            stuck = _advance(training, pool, running, search, urgency, stride=8 if len(union) <= 2000 else 6)
+            stride = search.stride if len(union) <= 2000 else min(search.stride, 6)
+            stuck = _advance(training, pool, running, search, urgency, stride)
             reached = min(path.reached for path in running)
             advance(reached - shown)
             shown = reached

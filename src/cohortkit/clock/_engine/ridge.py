@@ -7,14 +7,15 @@ import scipy.linalg
 
 from cohortkit.clock._data import Block
 from cohortkit.clock._engine.age_scale import to_log_linear, to_years
+from cohortkit.clock._engine.conjugate_gradients import solve_duals
 from cohortkit.clock._engine.members import Linear, Member, Tuning
-from cohortkit.clock._engine.training import Training
-from cohortkit.compute import Floats, Ints, parallel_iterate, parallel_map
+from cohortkit.clock._engine.training import MANY_SAMPLES, Training
+from cohortkit.compute import Bools, Floats, Ints, parallel_iterate, parallel_map
 
 PENALTIES = np.geomspace(100, 1e-4, 25)
-_PANEL = 512
-_PROBES_PER_PRODUCT = 2048
-_PROBES_PER_TASK = 16 * _PROBES_PER_PRODUCT
+_PANEL = 1024
+_PROBES_PER_PRODUCT = 4096
+_PROBES_PER_TASK = 8 * _PROBES_PER_PRODUCT
 
 
 def ridge_memory(samples: int) -> int:
@@ -26,7 +27,7 @@ class Spectrum:
     """The eigenvectors of Z'Z / p, which give the fit at every penalty."""
 
     def __init__(self, training: Training, probes: Ints) -> None:
-        self.probes = probes
+        self._memory = training.memory
         n = training.shape[1]
         if 2 * len(probes) < n:
             z = training.take(probes).astype(float)
@@ -41,8 +42,24 @@ class Spectrum:
         noise = np.searchsorted(values, 1e-8 * values.max(initial=0), side="right")
         self.values, self.vectors = values[noise:], vectors[:, noise:]
 
-    def held_out(self, outcomes: Floats, held: Ints, penalties: Floats) -> Floats:
-        """Predictions for the samples `held` from a fit without them: (penalty, outcome, sample)."""
+    def held_out(self, outcomes: Floats, masks: Bools, penalties: Floats) -> Floats:
+        """Predictions from each mask's fit for the samples outside it: (penalty, outcome, sample)."""
+        folds = [np.flatnonzero(~mask) for mask in masks]
+        largest, n = max(map(len, folds), default=1), masks.shape[1]
+        room = int((0.7 * self._memory - 8 * n * n) / (16 * largest * n + 24 * largest**2))
+        parts = parallel_map(self._fold, folds, (outcomes, penalties), local=True, at_once=max(1, room))
+        scores = np.zeros((len(penalties), *outcomes.shape))
+        for held, part in zip(folds, parts, strict=True):
+            scores[:, :, held] = part
+        return scores
+
+    def duals(self, outcomes: Floats, penalties: Floats) -> Floats:
+        """For each outcome at its own penalty, the solution of (G + penalty) a = y on all samples."""
+        rotated = (outcomes - outcomes.mean(axis=1, keepdims=True)) @ self.vectors
+        return np.asarray(rotated / (self.values + penalties[:, None]) @ self.vectors.T)
+
+    def _fold(self, shared: tuple[Floats, Floats], held: Ints) -> Floats:
+        outcomes, penalties = shared
         centred = outcomes - outcomes.mean(axis=1, keepdims=True)
         rotated, rows = centred @ self.vectors, self.vectors[held]
         predictions = []
@@ -54,10 +71,27 @@ class Spectrum:
             predictions.append(outcomes[:, held] - np.linalg.solve(remainder, residuals.T).T)
         return np.array(predictions)
 
-    def dual(self, outcome: Floats, penalty: float) -> Floats:
-        """The weights of the samples whose sum over z-scores gives the coefficients."""
-        rotated = (outcome - outcome.mean()) @ self.vectors
-        return np.asarray(self.vectors @ (rotated / (self.values + penalty)) / max(len(self.probes), 1))
+
+class Iteration:
+    """The answers of `Spectrum`, from a few hundred products with the Gram matrix."""
+
+    def __init__(self, training: Training, probes: Ints) -> None:
+        self._gram = gram(training, probes).astype(np.float32)
+
+    def held_out(self, outcomes: Floats, masks: Bools, penalties: Floats) -> Floats:
+        scores = np.zeros((len(penalties), *outcomes.shape))
+        if not len(masks):
+            return scores
+        targets, used = np.tile(outcomes, (len(masks), 1)), masks.repeat(len(outcomes), axis=0)
+        duals = solve_duals(self._gram, targets, used, penalties[:, None])
+        fitted = (duals.reshape(-1, masks.shape[1]).astype(np.float32) @ self._gram).reshape(duals.shape)
+        fitted = fitted + (targets - fitted).mean(axis=2, keepdims=True, where=used)
+        return np.asarray((fitted * ~used).reshape(len(penalties), -1, *outcomes.shape).sum(axis=1))
+
+    def duals(self, outcomes: Floats, penalties: Floats) -> Floats:
+        return np.asarray(
+            solve_duals(self._gram, outcomes, np.ones(outcomes.shape, bool), penalties[None])[0]
+        )
 
 
 def gram(training: Training, probes: Ints | None = None) -> Floats:
@@ -65,10 +99,10 @@ def gram(training: Training, probes: Ints | None = None) -> Floats:
     probes = np.flatnonzero(training.usable) if probes is None else probes
     n = training.shape[1]
     tasks = [probes[start : start + _PROBES_PER_TASK] for start in range(0, len(probes), _PROBES_PER_TASK)]
-    room = int((0.7 * training.memory - 10 * n * n) / (4 * n * n + 8 * n * _PROBES_PER_PRODUCT))
     total = np.zeros((n, n))
+    # Here one task runs at a time, on BLAS's threads: each holds half a Gram matrix.
     for panels in parallel_iterate(
-        _lower_panels, tasks, training, label="Ridge", local=bool(training.cache), at_once=max(1, room)
+        _lower_panels, tasks, training, label="Ridge", local=bool(training.cache), at_once=1
     ):
         for start, panel in zip(range(0, n, _PANEL), panels, strict=True):
             total[start : start + _PANEL, : start + _PANEL] += panel
@@ -88,7 +122,10 @@ def _lower_panels(training: Training, probes: Ints) -> list[Block]:
     for first in range(0, len(probes), _PROBES_PER_PRODUCT):
         z = training.take(probes[first : first + _PROBES_PER_PRODUCT])
         for start, panel in zip(starts, panels, strict=True):
-            panel += z[:, start : start + _PANEL].T @ z[:, : start + _PANEL]
+            own = z[:, start : start + _PANEL]
+            panel[:, :start] += own.T @ z[:, :start]
+            panel[:, start:] += own.T @ own
+        del z, own
     return panels
 
 
@@ -104,22 +141,26 @@ def ridge(
     With `bagged`, a member is the mean of its fold models rather than a refit to all samples.
     """
     outcomes = np.array([to_log_linear(training.ages) if flag else training.ages for flag in log_linear])
-    spectrum = Spectrum(training, _allowed(training, -1))
-    scores = _out_of_fold(training, spectrum, outcomes, penalties)
+    probes = np.flatnonzero(training.allowed())
+    if training.eligible is None:
+        solver = _solver(training, probes)
+        scores = solver.held_out(outcomes, training.masks[:-1], penalties)
+    else:
+        scores = _screened_scores(training, outcomes, penalties)
+        solver = _solver(training, probes)
     folds = len(training.masks) - 1
-    tunings, predictions, duals, intercepts = [], [], [], []
+    tunings, predictions, targets = [], [], []
     for outcome, own, transformed in zip(outcomes, scores.swapaxes(0, 1), log_linear, strict=True):
         years = to_years(own) if transformed else own
         errors = np.abs(years - training.ages).mean(axis=1)
         best = int(errors.argmin())
         # Leaving a fold out is the same as replacing its outcomes by their held-out predictions.
-        target = outcome + (own[best] - outcome) / folds if bagged else outcome
+        targets.append(outcome + (own[best] - outcome) / folds if bagged else outcome)
         tunings.append(Tuning(penalties, errors, best))
         predictions.append(years[best])
-        duals.append(spectrum.dual(target, penalties[best]))
-        intercepts.append(float(target.mean()))
-    (coefficients,) = training.sweep(_coefficients, np.array(duals))
-    probes = spectrum.probes
+    duals = solver.duals(np.array(targets), penalties[[tuning.best for tuning in tunings]])
+    (coefficients,) = training.sweep(_coefficients, duals / max(len(probes), 1))
+    intercepts = [float(target.mean()) for target in targets]
     return [
         Member(
             "ridge-log" if flag else "ridge", years, Linear(probes, row[probes], start, flag), tuning=tuning
@@ -130,28 +171,24 @@ def ridge(
     ]
 
 
-def _allowed(training: Training, fit: int) -> Ints:
-    return np.flatnonzero(training.usable & (True if training.eligible is None else training.eligible[fit]))
+def _solver(training: Training, probes: Ints) -> Spectrum | Iteration:
+    # Many more probes than samples keep the small eigenvalues away from 0, and so the steps few.
+    n = training.shape[1]
+    return (Iteration if n >= MANY_SAMPLES and len(probes) >= 3 * n else Spectrum)(training, probes)
 
 
-def _out_of_fold(training: Training, spectrum: Spectrum, outcomes: Floats, penalties: Floats) -> Floats:
-    folds, n = range(len(training.masks) - 1), training.shape[1]
-    scores = np.zeros((len(penalties), *outcomes.shape))
-    largest = np.bincount(training.folds + 1).max()
-    each = 16 * largest * n + 24 * largest**2 + (0 if training.eligible is None else 24 * n * n)
-    room = int((0.7 * training.memory - 8 * n * n) / each)
-    shared = training, spectrum, outcomes, penalties
-    parts = parallel_map(_fold_scores, folds, shared, label="Tuning ridge", local=True, at_once=max(1, room))
-    for fold, part in enumerate(parts):
-        scores[:, :, training.folds == fold] = part
-    return scores
+def _screened_scores(training: Training, outcomes: Floats, penalties: Floats) -> Floats:
+    """Where each fold has its own probes, it needs its own Gram matrix."""
+    at_once = max(1, int(0.7 * training.memory / (2 * ridge_memory(training.shape[1]))))
+    folds, shared = range(len(training.masks) - 1), (training, outcomes, penalties)
+    parts = parallel_map(_screened_fold, folds, shared, label="Tuning ridge", local=True, at_once=at_once)
+    return sum(parts, np.zeros((len(penalties), *outcomes.shape)))
 
 
-def _fold_scores(shared: tuple[Training, Spectrum, Floats, Floats], fold: int) -> Floats:
-    training, spectrum, outcomes, penalties = shared
-    if training.eligible is not None:
-        spectrum = Spectrum(training, _allowed(training, fold))
-    return spectrum.held_out(outcomes, np.flatnonzero(training.folds == fold), penalties)
+def _screened_fold(shared: tuple[Training, Floats, Floats], fold: int) -> Floats:
+    training, outcomes, penalties = shared
+    solver = _solver(training, np.flatnonzero(training.allowed(fold)))
+    return solver.held_out(outcomes, training.masks[[fold]], penalties)
 
 
 def _coefficients(duals: Floats, z: Block, _: object) -> tuple[Floats]:

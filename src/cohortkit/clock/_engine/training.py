@@ -16,6 +16,8 @@ FillRule = Callable[[Block], Floats]
 BlockFunction = Callable[[Any, Block, list[np.ndarray]], tuple[np.ndarray, ...]]
 
 DEFAULT_MEMORY = 4 * 10**9
+# From this many training samples tuning is steady, and fewer folds and penalties serve.
+MANY_SAMPLES = 2500
 _BLOCK_CELLS = 2**20
 _BLOCKS_PER_TASK = 8
 # Below this share of its mean, a probe's spread is float32 rounding.
@@ -95,6 +97,14 @@ class Training:
 
     def with_eligible(self, eligible: Bools) -> "Training":
         return replace(self, eligible=eligible)
+
+    def allowed(self, fit: int = -1) -> Bools:
+        """The probes that a row of `masks` may use; by default the last, the fit to all samples."""
+        return self.usable if self.eligible is None else self.usable & self.eligible[fit]
+
+    def on(self, other: Matrix) -> "Training":
+        """The same fills and scaling, for reading other samples of the same probes."""
+        return replace(self, matrix=other, cache={})
 
     def z(self, start: int, stop: int) -> Block:
         """The filled and standardised values of a run of probes. Not to be written to."""
