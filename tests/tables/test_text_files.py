@@ -88,6 +88,7 @@ REFUSED = {
     "repeated name": (CLEAN.replace("sex", "time"), "'time', in columns 2 and 5 of row 1"),
     "repeated header": (CLEAN + "\n" + CLEAN, "appear again in row 7"),
     "units": (CLEAN.replace("\n007", "\n,months,,years,\n007"), "Row 2 .* 'months' under 'time'"),
+    "dashes as units": (CLEAN.replace("\n007", "\n,-,-,-,\n007"), "Row 2 .* '-' under 'time'"),
     "extra cell": (CLEAN.replace("0.125", "0,125"), "Row 4 .* has 6 cells where the header has 5"),
     "cut short": (CLEAN[:-7], "Row 5 .* cut short"),
     "open quote": (CLEAN.replace("008", '"008'), "Row 3 .* quotation mark"),

@@ -5,6 +5,7 @@ from cohortkit.tables._encoding import find_encoding
 from cohortkit.tables._source import (
     column_label,
     find_column,
+    folded,
     listed,
     name_rows,
     quoted,
@@ -65,6 +66,7 @@ __all__ = [
     "find_column",
     "find_encoding",
     "flags",
+    "folded",
     "identifiers",
     "is_categorical",
     "is_summary_word",

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from cohortkit.errors import InputError
 from cohortkit.tables._cells import (
+    DASHES,
     MISSING,
     is_blank_number,
     is_number,
@@ -16,6 +17,8 @@ from cohortkit.tables._source import quoted
 Row: TypeAlias = list[str]
 
 _TITLE_ROWS = 40
+_SAMPLE_ROWS = 20
+_SAMPLE_COLUMNS = 50
 # Notes above a table may have a few rows with numbers in them, such as a count of patients.
 _NOTED_NUMBERS = 5
 
@@ -36,36 +39,31 @@ def _filled(row: Row) -> list[str]:
 
 def find_header(head: list[Row], file: str) -> int:
     """The number of the row of names: the first that is as full as any row of words near the top."""
-    filled = {number: cells for number, row in enumerate(head, 1) if (cells := _filled(row))}
+    numbered = ((number, _filled(row)) for number, row in enumerate(head, 1))
+    filled = dict(itertools.islice(((number, cells) for number, cells in numbered if cells), _TITLE_ROWS))
     if not filled:
         raise InputError(f"{file} is empty.")
-    top = list(itertools.islice(filled, _TITLE_ROWS))
-    has_numbers = any(is_number(cell) for number in top for cell in filled[number])
-    wordy = {number: _could_be_names(head[number - 1], head[number : number + 20]) for number in top}
-
-    def width(number: int) -> int:
-        # A column of row names often has no heading.
-        return len(filled[number]) + (not _filled(head[number - 1][:1]))
-
-    best = top[0]
-    for previous, number in itertools.pairwise(top):
-        shared = set(filled[number]) & set(filled[best])
-        if (
-            2 * len(shared) > width(number)
-            or sum(not wordy[row] for row in top if row < number) > _NOTED_NUMBERS
-        ):
+    has_numbers = any(is_number(cell) for cells in filled.values() for cell in cells)
+    # A column of row names often has no heading.
+    width = {number: len(cells) + (not _filled(head[number - 1][:1])) for number, cells in filled.items()}
+    best, data_rows = min(filled), 0
+    for previous, number in itertools.pairwise(filled):
+        is_repeat = 2 * len(set(filled[number]) & set(filled[best])) > width[number]
+        if is_repeat or data_rows > _NOTED_NUMBERS:
             # What lies above is a table, and taking it for a title would lose its rows.
             break
-        if not wordy[number]:
-            # Names may be numbers, such as years, and still stand below a title.
-            better = len(filled[best]) == 1 and 2 * width(best) < width(number) and previous == best
-        elif width(number) == width(best) and has_numbers and not any(map(is_blank_number, filled[number])):
-            repeats = len(set(filled[best])) < len(filled[best])
-            better = number > previous + 1 or (repeats and previous == best)
+        after_gap = number > previous + 1
+        if not _could_be_names(head[number - 1], head[number : number + _SAMPLE_ROWS]):
+            data_rows += 1
+            # Names may all be numbers, such as years, and still stand below a title.
+            better = len(filled[best]) == 1 and 2 * width[best] < width[number] and previous == best
+        elif width[number] == width[best] and has_numbers and not any(map(is_blank_number, filled[number])):
+            below_groups = previous == best and len(set(filled[best])) < len(filled[best])
+            better = after_gap or below_groups
         else:
             # In a table of words, one stray note beside a row must not make that row the header.
-            stands_apart = has_numbers or number > previous + 1 or width(number) >= 2 * width(best)
-            better = width(number) > width(best) and stands_apart
+            stands_apart = has_numbers or after_gap or width[number] >= 2 * width[best]
+            better = width[number] > width[best] and stands_apart
         best = number if better else best
     if all(map(is_number, filled[best])):
         raise InputError(
@@ -78,32 +76,35 @@ def find_header(head: list[Row], file: str) -> int:
 def _could_be_names(row: Row, below: list[Row]) -> bool:
     """Whether a row has words above most columns of numbers, and few that come again as answers do."""
     cells = _filled(row)
+    others = [other for other in below if other != row and len(other) >= len(row)]
+    columns = list(zip(row[:_SAMPLE_COLUMNS], *others, strict=False))
     if any(map(is_number, cells)):
         # A name may be a number, such as a year, so look at what stands above the numbers.
-        columns = zip(row, *(other for other in below if len(other) >= len(row)), strict=False)
+        if not any(map(_is_word, cells)):
+            return False
         tops = [top for top, *rest in columns if _all_numbers(rest)]
-        return 2 * sum(
-            top[:1].isalpha() and not is_blank_number(top) and not is_number(top) for top in tops
-        ) > len(tops)
-    again = {
-        cell
-        for other in below
-        if other != row
-        for cell, lower in zip(row, other, strict=False)
-        if cell == lower
-    }
-    return 2 * sum(cell in again for cell in cells) < len(cells)
+        return 2 * sum(map(_is_word, tops)) > len(tops)
+    return 2 * sum(top in rest for top, *rest in columns if top) < len(cells[:_SAMPLE_COLUMNS])
+
+
+def _is_word(cell: str) -> bool:
+    return cell[:1].isalpha() and not is_blank_number(cell) and not is_number(cell)
 
 
 def refuse_second_header(head: list[Row], header_row: int, file: str) -> None:
     """Refuse a row of units, or of further names, between the header and the numbers."""
-    below = [(number, row) for number, row in enumerate(head, 1) if number > header_row and _filled(row)]
+    numbered = enumerate(head[header_row:], header_row + 1)
+    below = list(itertools.islice(((number, row) for number, row in numbered if _filled(row)), _SAMPLE_ROWS))
     if len(below) < 3 or any(map(is_number, below[0][1])):
         return
-    (number, first), rest = below[0], [row for _, row in below[1:20]]
+    (number, first), rest = below[0], [row for _, row in below[1:]]
     columns = zip(head[header_row - 1], first, *rest, strict=False)
     numeric = [(name, cell) for name, cell, *cells in columns if _all_numbers(cells)]
     words = [(name, cell) for name, cell in numeric if not is_blank_number(cell) and cell[0] not in "<>"]
+    dashes = [(name, cell) for name, cell in numeric if cell in DASHES]
+    # A dash is the unit of a pure number, unless the row has more to say or dashes are the table's blanks.
+    if len(words) + len(dashes) == len(_filled(first)) and all(map(DASHES.isdisjoint, rest)):
+        words += dashes
     if len(words) > 1 or (len(words) == len(numeric) == 1 and not any(map(str.isdigit, words[0][1]))):
         name, cell = words[0]
         raise InputError(
