@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# uv leaves bytecode to the first import; without it, every start takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test docs wheel-check benchmark
 
