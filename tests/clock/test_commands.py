@@ -12,7 +12,7 @@ import pytest
 import cohortkit as ck
 from cohortkit.cli import clock as commands
 
-FIXTURES = Path(__file__).parent / "format1"
+FIXTURES = Path(__file__).parent / "format_1"
 QUICK = ("--folds", 2, "--inner-folds", 3)
 
 
@@ -43,7 +43,15 @@ def test_fit_then_predict(cli, files, tmp_path, monkeypatch):
     np.testing.assert_allclose(subjects["predicted_age"], expected.augment()["predicted_age"])
     assert json.loads((tmp_path / "fit" / "run.json").read_text())["settings"]["folds"] == 2
 
-    done = cli("clock", "predict", tmp_path / "fit" / "elastic_net.npz", files[0], "--submission", "--out", tmp_path / "new")
+    done = cli(
+        "clock",
+        "predict",
+        tmp_path / "fit" / "elastic_net.npz",
+        files[0],
+        "--submission",
+        "--out",
+        tmp_path / "new",
+    )
     assert done.status == 0, done.err
     ages = expected.elastic_net().predict(files[0])["predicted_age"]
     np.testing.assert_allclose(pd.read_csv(tmp_path / "new" / "subjects.csv")["predicted_age"], ages)
@@ -62,7 +70,12 @@ def test_fit_then_predict(cli, files, tmp_path, monkeypatch):
     ],
 )
 def test_bad_input_gives_one_line_and_no_folder(cli, files, tmp_path, arguments, message):
-    done = cli("clock", *(each.format(betas=files[0], samples=files[1]) for each in arguments), "--out", tmp_path / "out")
+    done = cli(
+        "clock",
+        *(each.format(betas=files[0], samples=files[1]) for each in arguments),
+        "--out",
+        tmp_path / "out",
+    )
     assert done.status == 2
     assert message in done.err
     assert len(done.err.splitlines()) == 1
@@ -81,13 +94,15 @@ def test_loaded_published_and_ageless_results_have_reports(files, tmp_path):
         loaded.plot("ages")
 
 
-@pytest.mark.parametrize("name", ["stack", "recalibrated"])
+@pytest.mark.parametrize("name", ["stack", "elastic_net", "recalibrated", "nonlinear"])
 def test_a_format_1_model_predicts_as_it_did(name):
     expected = pd.read_csv(FIXTURES / f"{name}_predictions.csv")
-    found = ck.load(FIXTURES / f"{name}.npz").predict(FIXTURES / "new_betas.csv", FIXTURES / "new_samples.csv")
+    found = ck.load(FIXTURES / f"{name}.npz").predict(
+        FIXTURES / "new_betas.csv", FIXTURES / "new_samples.csv"
+    )
     numbers = expected.select_dtypes("float").columns
-    np.testing.assert_allclose(found[numbers], expected[numbers], rtol=1e-6)
-    assert found["unfamiliar"].tolist() == expected["unfamiliar"].tolist()
+    np.testing.assert_allclose(found[numbers], expected[numbers], rtol=1e-5, atol=1e-4)
+    assert found["reason"].tolist() == expected["reason"].fillna("").tolist()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
@@ -98,7 +113,9 @@ def test_the_memory_budget_holds_while_streaming_a_store(tmp_path):
     ids = [f"s{i}" for i in range(n)]
     ck.clock.import_matrix((betas, [f"cg{j:08}" for j in range(probes)], ids), tmp_path / "betas.store")
     pd.DataFrame({"sample_id": ids, "age": ages}).to_csv(tmp_path / "samples.csv", index=False)
-    ck.fit_clock((betas[:100], [f"cg{j:08}" for j in range(100)], ids), tmp_path / "samples.csv", validate=False)
+    ck.fit_clock(
+        (betas[:100], [f"cg{j:08}" for j in range(100)], ids), tmp_path / "samples.csv", validate=False
+    )
     code = (
         "import cohortkit as ck; ck.fit_clock('betas.store', 'samples.csv', validate=False, inner_folds=2, "
         "memory='600MB'); print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

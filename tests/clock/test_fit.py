@@ -9,6 +9,8 @@ import cohortkit as ck
 from cohortkit.clock._validation import nested
 from cohortkit.clock._validation.acceleration import compare_groups
 from cohortkit.clock._validation.metrics import mean_with_error, risk_accuracy
+from cohortkit.clock._validation.replicates import probable_replicates
+from tests.clock.helpers import as_matrix
 
 QUICK = {"inner_folds": 3, "folds": 3}
 OURS = ["predicted_age", "age_low", "age_high", "distance"]
@@ -22,7 +24,7 @@ def small():
 
 @pytest.fixture(scope="module")
 def fitted():
-    cohort = ck.clock.simulate(400, 500, strong=0.05, studies=4, cases=0.35, replicates=0.1)
+    cohort = ck.clock.simulate(400, 1500, strong=0.1, studies=4, cases=0.35, replicates=0.1)
     return cohort, ck.fit_clock(cohort.betas, cohort.samples, **QUICK)
 
 
@@ -74,6 +76,7 @@ def test_known_truth_is_recovered(fitted):
 def test_four_studies_give_the_interval(fitted):
     _, result = fitted
     assert result.model.clock.interval.source == "studies"
+    assert result.glance()["half_width"][0] > result.evaluation.overall["given_half_width"]
     assert result.evaluation.studies["n"].iloc[:-1].sum() == result.glance()["n"][0]
 
 
@@ -98,6 +101,12 @@ def test_replicates_are_found_unless_they_share_a_donor():
     assert result.replicates[["sample_id", "other_id"]].to_numpy().tolist() == [list(betas.columns[:2])]
     grouped = cohort.samples.assign(donor=[0, *range(119)])
     assert ck.fit_clock(betas, grouped, model="ridge", validate=False, inner_folds=3).replicates.empty
+
+
+def test_strangers_who_share_a_few_outliers_are_not_replicates():
+    betas = ck.clock.simulate(600, 400, studies=1).betas.to_numpy().copy()
+    betas[:8, :2] += 9 * betas[:8].std(axis=1, keepdims=True)
+    assert probable_replicates(as_matrix(betas), np.arange(600)).empty
 
 
 def test_every_row_is_kept_and_counted(small):
@@ -139,7 +148,7 @@ def test_an_interrupted_run_resumes_from_its_finished_folds(small, tmp_path, mon
 
 def test_adjusted_acceleration_and_risk(small):
     betas, sheet = small
-    result = ck.fit_clock(betas, sheet, adjust=["sex"], risk="adjusted", interval="scaled", **QUICK)
+    result = ck.fit_clock(betas, sheet, adjust=["sex"], risk="adjusted", **QUICK)
     table = result.augment()
     means = table[table["disease"] == "control"].groupby("sex")["acceleration"].mean()
     np.testing.assert_allclose(means, 0, atol=1e-9)

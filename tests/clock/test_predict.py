@@ -66,20 +66,37 @@ def test_recalibration_restores_the_interval_and_keeps_the_mark(clock, new, tmp_
         clock.recalibrate(betas, sheet[:9])
 
 
-def test_leave_one_out_ages_equal_refits():
-    rng = np.random.default_rng(0)
-    predicted = rng.uniform(20, 60, 15)
-    ages = 2 * predicted - 30 + rng.normal(size=15)
+@pytest.mark.parametrize(("slope", "degree"), [(2, 1), (1, 0)])
+def test_recalibrated_ages_equal_refits_without_the_donor(slope, degree):
+    rng, donors = np.random.default_rng(0), np.arange(18) % 12
+    predicted = rng.uniform(20, 60, 18)
+    ages = slope * predicted - 10 + rng.normal(size=18)
+    gaps = ages - predicted
     refits = [
-        np.polyval(np.polyfit(np.delete(predicted, i), np.delete(ages, i), 1), predicted[i])
-        for i in range(15)
+        age + np.polyval(np.polyfit(predicted[donors != donor], gaps[donors != donor], degree), age)
+        for age, donor in zip(predicted, donors, strict=True)
     ]
-    np.testing.assert_allclose(recalibration(predicted, ages)[1], refits)
+    line, held_out = recalibration(predicted, ages, donors)
+    np.testing.assert_allclose(held_out, refits)
+    np.testing.assert_allclose(
+        line.at(predicted), predicted + np.polyval(np.polyfit(predicted, gaps, degree), predicted)
+    )
+    with pytest.raises(ck.InputError, match="there are 9"):
+        recalibration(predicted, ages, donors % 9)
 
 
 def test_the_half_width_is_the_conformal_rank():
     interval = Interval.of(np.arange(1.0, 20), np.zeros(19), 0.9, "inner")
     assert [interval.typical(level) for level in (0.5, 0.9, 0.95, 0.96)] == [10, 18, 19, np.inf]
+
+
+def test_scaled_intervals_cover_the_old_where_errors_grow_with_age():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(0, 90, 4000)
+    ages = predicted + rng.normal(size=4000) * (0.5 + predicted / 20)
+    for scaled, low, high in ((True, 0.85, 0.93), (False, 0.65, 0.8)):
+        widths = Interval.of(predicted, ages, 0.9, "inner", scaled=scaled).half_width(predicted, 0.9)
+        assert low < (np.abs(predicted - ages) <= widths)[predicted > 70].mean() < high
 
 
 def test_a_sample_does_not_depend_on_the_others_or_on_probe_order(clock, new):

@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 import cohortkit as ck
 from cohortkit.clock import ElasticNetClock, ElasticNetRisk, RidgeClock
+from cohortkit.clock._data import open_matrix
 
 TARGETS = {"blood_gse40279": 3.50, "brain_gse74193": 2.15, "blood_gse42861": 5.35}
 MEMBERS = {
@@ -46,17 +47,37 @@ def nested(cohorts):
     }
 
 
+@pytest.fixture(scope="module")
+def stored(shared_data, tmp_path_factory):
+    """A cohort's matrix after a round trip through a store."""
+
+    def path(name):
+        store = tmp_path_factory.mktemp("stores") / name
+        ck.clock.import_matrix(shared_data / f"clock_{name}_betas.csv.gz", store)
+        return store
+
+    return path
+
+
+@pytest.mark.parametrize("through_store", [False, True])
 @pytest.mark.parametrize("name", TARGETS)
-def test_elastic_net_at_fixed_penalties_matches_glmnet(answers, cohorts, name):
+def test_elastic_net_at_fixed_penalties_matches_glmnet(answers, cohorts, stored, name, through_store):
     betas, sheet = cohorts[name]
-    x, ages = betas.to_numpy().T, sheet["age"].to_numpy()
+    given = x = betas.to_numpy().T
+    if through_store:
+        with open_matrix(stored(name)) as matrix:
+            given = matrix.read(0, len(betas)).T
+    ages = sheet["age"].to_numpy()
     for expected in answers["elastic_net"][name]["fixed"]:
-        net = ElasticNetClock(penalty=expected["lambda"]).fit(x, ages)
+        net = ElasticNetClock(penalty=expected["lambda"]).fit(given, ages)
         fitted, b = net.predict(x), net.coef_ * x.std(axis=0)
         penalty = expected["lambda"] * (np.abs(b).sum() / 2 + b @ b / (4 * ages.std()))
-        assert np.mean((ages - fitted) ** 2) / 2 + penalty == pytest.approx(expected["objective"], rel=1e-6)
+        objective = np.mean((ages - fitted) ** 2) / 2 + penalty
+        assert objective == pytest.approx(expected["objective"], rel=1e-5 if through_store else 1e-6)
         np.testing.assert_allclose(fitted[:5], expected["first5_fitted"], atol=0.01)
-        assert set(betas.index[net.coef_ != 0]) == set(expected["coefficients"])
+        theirs = pd.Series(expected["coefficients"]).reindex(betas.index, fill_value=0).to_numpy()
+        np.testing.assert_array_equal(net.coef_ != 0, theirs != 0)
+        np.testing.assert_allclose(fitted, x @ theirs + expected["intercept"], atol=0.01)
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -66,6 +87,7 @@ def test_cross_validation_matches_cv_glmnet(answers, cohorts, name):
     assert net.penalties_[0] == pytest.approx(expected["lambda_max"], rel=1e-6)
     np.testing.assert_allclose(net.errors_[9::10], expected["cv"]["mae_at_index"], atol=0.03)
     assert net.errors_.min() == pytest.approx(expected["cv"]["mae_min"], abs=0.03)
+    assert net.penalty_ == pytest.approx(expected["cv"]["lambda_min"], rel=1e-6)
 
 
 def test_binomial_matches_glmnet(answers, cohorts, nested):
@@ -104,7 +126,9 @@ def test_nested_error_meets_its_target(answers, nested, name):
     assert nested[name].glance()["mae"][0] <= TARGETS[name]
     errors = nested[name].evaluation.members.set_index("model")["mae"]
     for ours, theirs in MEMBERS.items():
-        assert errors[ours] == pytest.approx(answers["nested_mae_by_model"][name][theirs], abs=0.05)
+        # Without children, a log-linear member would equal the plain one, and is not fitted.
+        found = errors[ours if name == "brain_gse74193" else ours.removesuffix("-log")]
+        assert found == pytest.approx(answers["nested_mae_by_model"][name][theirs], abs=0.05)
     assert errors["elastic-net"] == pytest.approx(answers["elastic_net"][name]["nested_mae"], abs=0.05)
 
 
@@ -130,13 +154,21 @@ def test_shifted_samples_and_other_tissues_are_flagged(cohorts, name, other):
     assert shared.predict(cohorts[other][0])["unfamiliar"].mean() >= 0.9
 
 
-def test_published_clocks(answers, shared_data):
+def test_published_clocks(answers, shared_data, stored):
     expected, brain = answers["published_clocks"], shared_data / "clock_brain_gse38608_betas.csv.gz"
 
     def ages(model, matrix=brain):
         return ck.clock.load_clock(model).predict(matrix)["predicted_age"]
 
     np.testing.assert_allclose(ages("horvath2013"), expected["horvath2013_gse38608"]["exact"], atol=1e-4)
+    np.testing.assert_allclose(
+        ages("horvath2013", stored("brain_gse38608")), expected["horvath2013_gse38608"]["exact"], atol=0.01
+    )
+    for name, count in expected["coverage_on_gse38608"]["present"].items():
+        clock = ck.clock.load_clock(shared_data / f"clock_coef_{name}.csv")
+        assert clock.predict(brain)["probes_observed"].max() * clock.glance()["probes"][0] == pytest.approx(
+            count
+        )
     phenoage = ages(shared_data / "clock_coef_phenoage2018.csv")
     np.testing.assert_allclose(phenoage, expected["phenoage2018_gse38608"]["exact"], atol=1e-4)
     assert ages("hannum2013").isna().all()

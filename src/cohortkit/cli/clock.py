@@ -29,7 +29,7 @@ def fit(
     train_on: Literal["controls", "all"] = "controls",
     risk: Literal["auto", "probes", "adjusted", "none"] = "auto",
     confidence: float = 0.9,
-    interval: Literal["constant", "scaled"] = "constant",
+    interval: Literal["scaled", "constant"] = "scaled",
     adjust: Annotated[list[str] | None, Several] = None,
     force: Flag = False,
     shared_with: Path | None = None,

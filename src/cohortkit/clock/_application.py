@@ -95,13 +95,11 @@ def apply_model(
     evaluation = replace(evaluation, risks=table, calibration=calibration)
     rows = Rows(len(people.table))
     rows.leave_out(~people.by_row(everyone), Text("not in the matrix"))
-    settings: dict[str, Any] = {
+    settings = {
         "force": force,
         "confidence": confidence,
         "reference": reference,
         "adjust": adjust,
-    }
-    settings |= {
         "recalibrate": recalibrate,
         "prevalence": prevalence,
         "cases_left_out": bool((known & ~scored).any()),
@@ -155,7 +153,7 @@ def _risks(
 def _outcomes(people: People, risks: dict[str, Floats]) -> dict[str, Floats]:
     if people.disease is None:
         return {}
-    cases = np.not_equal(people.disease, np.array(None)) & ~people.controls
+    cases = people.cases
     members = {name: cases if name == ANY_DISEASE else people.disease == name for name in risks}
     return {name: np.where(own | people.controls, own, np.nan) for name, own in members.items()}
 
@@ -165,12 +163,12 @@ def _recalibrated(
 ) -> tuple[Clock, Ages]:
     """Fit the study's correction on its controls of known age, who then get leave-one-out ages."""
     known = np.isfinite(people.ages) & people.controls & ages.enough_probes
-    line, held_out = recalibration(ages.predicted[known], people.ages[known])
-    if known.sum() < ADVISED_KNOWN_AGES:
+    line, held_out = recalibration(ages.predicted[known], people.ages[known], people.donors[known])
+    if (count := len(np.unique(people.donors[known]))) < ADVISED_KNOWN_AGES:
         notes.warn(
             Text(
                 "Recalibration from {count} known ages is unsteady; 20 or more are advised.",
-                count=int(known.sum()),
+                count=count,
             )
         )
     interval = Interval.of(held_out, people.ages[known], confidence, "recalibration")

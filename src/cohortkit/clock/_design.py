@@ -22,6 +22,14 @@ MOST_DISEASES = 50
 MOST_STUDY_FOLDS = 20
 
 
+def check_folds(folds: int | str, inner_folds: int | str | None) -> None:
+    """Each is a number of folds, or the name of a column."""
+    if not isinstance(folds, str):
+        check_count("folds", folds, 2, MOST_FOLDS)
+    if not isinstance(inner_folds, str | None):
+        check_count("inner_folds", inner_folds, 2, MOST_FOLDS)
+
+
 def make_cohort(samples: Samples, train_on: str, risk: str, inner_folds: object, notes: Notes) -> Cohort:
     people = People.of(samples)
     trainable = np.isfinite(people.ages) & (people.controls | (train_on == "all"))
@@ -49,7 +57,7 @@ def make_cohort(samples: Samples, train_on: str, risk: str, inner_folds: object,
 def _outcomes(people: People, usable: Bools, notes: Notes) -> dict[str, Floats]:
     if people.disease is None:
         return {}
-    cases = pd.notna(people.disease) & ~people.controls
+    cases = people.cases
     diseases = sorted(set(people.disease[cases]))
     if len(diseases) > MOST_DISEASES:
         raise InputError(
@@ -104,7 +112,6 @@ def fold_column(samples: Samples, name: str) -> Ints:
 def outer_folds(samples: Samples, cohort: Cohort, folds: int | str, seed: int, notes: Notes) -> Ints:
     """A fold for every sample, whether or not it is trained on."""
     if not isinstance(folds, str):
-        check_count("folds", folds, 2, MOST_FOLDS)
         return cohort.folds(np.arange(len(cohort.ages)), folds, stream(seed, 0))
     labels = fold_column(samples, folds)
     if len(np.unique(cohort.donors * MOST_FOLDS + labels)) > len(np.unique(cohort.donors)):

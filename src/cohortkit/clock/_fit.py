@@ -10,7 +10,7 @@ import numpy as np
 
 from cohortkit.clock._clocks.cohort import Plan
 from cohortkit.clock._data import MatrixSource, Orientation, Scale, join_samples, open_matrix, parse_memory
-from cohortkit.clock._design import MOST_FOLDS, make_cohort, outer_folds, shared_probes
+from cohortkit.clock._design import check_folds, make_cohort, outer_folds, shared_probes
 from cohortkit.clock._memory import working_memory
 from cohortkit.clock._model import People
 from cohortkit.clock._reporting.cautions import review_fit
@@ -20,14 +20,14 @@ from cohortkit.clock._run import run
 from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.clock._validation.acceleration import adjustment_matrix
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import InputError, check_choice, check_count, check_share
+from cohortkit.errors import InputError, check_choice, check_share
 from cohortkit.results import Notes
 from cohortkit.tables import Data, RowCounts, Rows
 from cohortkit.text import Text
 
 TrainOn = Literal["controls", "all"]
 Risk = Literal["auto", "probes", "adjusted", "none"]
-Width = Literal["constant", "scaled"]
+Width = Literal["scaled", "constant"]
 
 
 def fit_clock(
@@ -43,7 +43,7 @@ def fit_clock(
     train_on: TrainOn = "controls",
     risk: Risk = "auto",
     confidence: float = 0.9,
-    interval: Width = "constant",
+    interval: Width = "scaled",
     adjust: Sequence[str] = (),
     force: bool = False,
     shared_with: MatrixSource = None,
@@ -89,7 +89,8 @@ def fit_clock(
         ``"auto"`` fits a model of each disease that has 10 cases, ``"probes"`` insists on at least one,
         ``"adjusted"`` adds age and sex without penalty, and ``"none"`` fits none.
     confidence, interval
-        The level of the age intervals, and whether their width is ``"scaled"`` by predicted age.
+        The level of the age intervals, and whether their width follows the error at each predicted age
+        or is ``"constant"``.
     adjust
         Columns, such as sex, cell fractions or batch, to regress out of acceleration beside age.
     force
@@ -123,9 +124,7 @@ def fit_clock(
     ):
         check_choice(name, value, get_args(kind))
     check_share("confidence", confidence)
-    for name, count in (("folds", folds), ("inner_folds", inner_folds)):
-        if count is not None and not isinstance(count, str):
-            check_count(name, count, 2, MOST_FOLDS)
+    check_folds(folds, inner_folds)
     budget, root = parse_memory(memory), root_seed(seed)
     adjust = [adjust] if isinstance(adjust, str) else list(adjust)
     folder = None if resume is None else Path(resume).expanduser()

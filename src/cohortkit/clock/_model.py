@@ -23,7 +23,7 @@ class Evaluation:
     kind
         "nested"; "inner", for the optimistic folds that also tuned it; "new data"; or "recalibration".
     overall
-        The measures of `_metrics.accuracy`, and the counts and coverage of flags and intervals.
+        The measures of `metrics.accuracy`, and the counts and coverage of flags and intervals.
     subgroups, members, studies, groups, risks, calibration
         Error by age band, sex and study; by member; with each study held out; acceleration by group;
         the disease models beside their baselines; and their calibration. Empty where they do not apply.
@@ -98,6 +98,10 @@ class People:
     @property
     def sexes(self) -> tuple[str, ...]:
         return () if self.sex is None else tuple(sorted(set(self.sex[pd.notna(self.sex)])))
+
+    @property
+    def cases(self) -> Bools:
+        return np.asarray(pd.notna(self.disease) & ~self.controls)
 
     @property
     def others(self) -> Text:

@@ -15,6 +15,7 @@ from cohortkit.clock._model import ClockModel, Evaluation, Subjects
 from cohortkit.clock._published import coefficient_table, is_coefficient_table
 from cohortkit.clock._reporting import plots
 from cohortkit.clock._reporting.content import content, summary
+from cohortkit.clock._reporting.labels import stage
 from cohortkit.clock._reporting.verdicts import subject_frame
 from cohortkit.clock._validation.acceleration import compare_groups
 from cohortkit.errors import InputError, check_share
@@ -182,7 +183,9 @@ class ClockResult(Reported[ClockModel]):
         return self._needing(self._subjects, purpose)
 
     def _subtitle(self) -> Text | str:
-        return self.model.name if self.model.tissue is None else f"{self.model.name}, {self.model.tissue}"
+        model = self.model
+        name = model.name if model.clock.thresholds is None else stage(model.name)
+        return name if model.tissue is None else Text("{stages}", stages=[name, model.tissue])
 
     def _summary(self) -> Sequence[Block]:
         return summary(self)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortkit.compute import Floats
+from cohortkit.compute import Floats, Ints
 from cohortkit.errors import InputError
 
 FEWEST_KNOWN_AGES = 10
@@ -63,18 +63,29 @@ class Line:
         return self.intercept + self.slope * x
 
 
-def recalibration(predicted: Floats, ages: Floats) -> tuple[Line, Floats]:
-    """An offset or a line from predicted to known age, whichever errs less; and its leave-one-out ages."""
-    m = len(ages)
-    if m < FEWEST_KNOWN_AGES:
+def recalibration(predicted: Floats, ages: Floats, donors: Ints) -> tuple[Line, Floats]:
+    """An offset or a line from predicted to known age, whichever errs less; and its held-out ages.
+
+    Each donor is left out whole, since a replicate would vouch for its twin.
+    """
+    groups = np.unique(donors, return_inverse=True)[1]
+    if (count := int(groups.max(initial=-1)) + 1) < FEWEST_KNOWN_AGES:
         raise InputError(
             f"Recalibration needs at least {FEWEST_KNOWN_AGES} controls with a known age and enough probes "
-            f"({ADVISED_KNOWN_AGES} are advised), but there are {m}."
+            f"({ADVISED_KNOWN_AGES} are advised), but there are {count}."
         )
-    centred = predicted - predicted.mean()
-    options = [(Line(float((ages - predicted).mean()), 1.0), np.full(m, 1 / m))]
-    if np.ptp(predicted) > 0:
-        options.append((Line.through(predicted, ages), 1 / m + centred**2 / (centred @ centred)))
-    errors = [(line.at(predicted) - ages) / np.maximum(1 - leverage, 1e-9) for line, leverage in options]
-    best = int(np.argmin([np.abs(each).mean() for each in errors]))
-    return options[best][0], ages + errors[best]
+
+    def others(values: Floats) -> Floats:
+        """For each sample, the mean over the other donors' samples."""
+        return (values.sum() - np.bincount(groups, values)[groups]) / (
+            len(groups) - np.bincount(groups)[groups]
+        )
+
+    x = predicted - predicted.mean()
+    centre, mean_age = others(x), others(ages)
+    slope = (others(x * ages) - centre * mean_age) / np.maximum(others(x * x) - centre**2, 1e-9)
+    options = [
+        (Line(float((ages - predicted).mean()), 1.0), mean_age + x - centre),
+        (Line.through(predicted, ages), mean_age + slope * (x - centre)),
+    ]
+    return min(options, key=lambda option: np.abs(option[1] - ages).mean())

@@ -11,7 +11,7 @@ from cohortkit.clock._clocks.cohort import Cohort, Plan
 from cohortkit.clock._comparison import sections
 from cohortkit.clock._comparison.pipelines import Pipeline, held_out_ages, training_samples
 from cohortkit.clock._data import MatrixSource, Orientation, Scale, join_samples, open_matrix, parse_memory
-from cohortkit.clock._design import make_cohort, outer_folds
+from cohortkit.clock._design import check_folds, make_cohort, outer_folds
 from cohortkit.clock._fit import TrainOn
 from cohortkit.clock._memory import working_memory
 from cohortkit.clock._stages.components import Kernel
@@ -19,7 +19,7 @@ from cohortkit.clock._stages.fills import Masked, Prefilled, medians
 from cohortkit.clock._stages.recipe import Model, Recipe
 from cohortkit.clock._stages.screens import FastScreen, scores
 from cohortkit.compute import Floats, Ints, Scheduler, Seed, root_seed, workers
-from cohortkit.errors import InputError, check_choice, check_count, check_share
+from cohortkit.errors import InputError, check_choice, check_share
 from cohortkit.report import Bullets, Document, Section
 from cohortkit.results import Notes
 from cohortkit.tables import Data, RowCounts
@@ -86,8 +86,7 @@ def compare(
     check_choice("train_on", train_on, get_args(TrainOn))
     check_share("hide", hide)
     check_share("confidence", confidence)
-    if inner_folds is not None and not isinstance(inner_folds, str):
-        check_count("inner_folds", inner_folds, 2, 50)
+    check_folds(folds, inner_folds)
     budget, root, notes = parse_memory(memory), root_seed(seed), Notes()
     learners = _usual_learners(notes) if models is None else _named_learners(models)
     reading: dict[str, Any] = {

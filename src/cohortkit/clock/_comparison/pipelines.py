@@ -9,34 +9,13 @@ from cohortkit.clock._clocks.cohort import Cohort, Plan
 from cohortkit.clock._data import Matrix
 from cohortkit.clock._engine.training import Training
 from cohortkit.clock._memory import folds_at_once
+from cohortkit.clock._reporting.labels import stage
 from cohortkit.clock._stages.components import Kernel, kernel_ages
 from cohortkit.clock._stages.fills import Baseline, Masked, Prefilled
 from cohortkit.clock._stages.learners import fit_each_fold, predict
 from cohortkit.clock._stages.recipe import Recipe, restrict
 from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.text import Text
-
-NAMES = {
-    "stack": Text("stack"),
-    "average": Text("plain average"),
-    "elastic-net": Text("elastic net"),
-    "ridge": Text("ridge"),
-    "catboost": Text("CatBoost"),
-    "mlp": Text("neural network"),
-    "mlp-ridge": Text("ridge on a network's last layer"),
-    "autoencoder": Text("ridge on an autoencoder"),
-    "variance": Text("variance"),
-    "pearson": Text("absolute correlation"),
-    "f-test": Text("F statistic"),
-    "mutual-information": Text("mutual information"),
-    "neighbour-information": Text("nearest-neighbour mutual information"),
-    "mean": Text("training mean"),
-    "median": Text("training median"),
-    "zero": Text("zero"),
-    "interpolate": Text("interpolation in file order"),
-    "polynomial": Text("polynomial kernel PCA"),
-    "rbf": Text("RBF kernel PCA"),
-}
 
 
 @dataclass(frozen=True)
@@ -59,22 +38,23 @@ class Pipeline:
 
     @property
     def label(self) -> Text:
-        recipe, stages = self.recipe, []
+        recipe = self.recipe
+        stages: list[Text | str] = []
         if recipe.fill != "mean":
-            stages.append(Text("gaps filled by {fill}", fill=NAMES[recipe.fill]))
+            stages.append(Text("gaps filled by {fill}", fill=stage(recipe.fill)))
         if recipe.screen:
             stages.append(_screen_label(recipe))
         if recipe.select:
-            stages.append(Text("selected by {learner}", learner=NAMES[recipe.select]))
+            stages.append(Text("selected by {learner}", learner=stage(recipe.select)))
         if self.kernel or recipe.pca:
-            stages.append(NAMES[self.kernel] if self.kernel else Text("PCA"))
-        learner = NAMES[recipe.model]
+            stages.append(stage(self.kernel) if self.kernel else Text("PCA"))
+        learner = stage(recipe.model)
         if recipe.learners != Recipe.learners:
             learner = Text(
-                "{model} of {members}", model=learner, members=[NAMES[each] for each in recipe.members]
+                "{model} of {members}", model=learner, members=[stage(each) for each in recipe.members]
             )
         if recipe.second_level != "simplex":
-            learner = Text("{model} under {learner}", model=learner, learner=NAMES[recipe.second_level])
+            learner = Text("{model} under {learner}", model=learner, learner=stage(recipe.second_level))
         return Text(
             "{stages}", stages=[*stages, Text("bagged {model}", model=learner) if recipe.bagging else learner]
         )
@@ -96,11 +76,11 @@ class Pipeline:
             eligible=None if eligible is None else eligible[-1:],
         )
         (model,) = fit_each_fold(whole, recipe.learner(recipe.model, len(whole.ages)), "")
-        return predict(model, replace(training, matrix=new, cache={}).take(model.probes))
+        return predict(model, training.on(new).take(model.probes))
 
 
 def _screen_label(recipe: Recipe) -> Text:
-    score = NAMES[str(recipe.screen)]
+    score = stage(str(recipe.screen))
     if recipe.threshold is not None:
         return Text("screened by {score} at {threshold:g}", score=score, threshold=recipe.threshold)
     if recipe.top:

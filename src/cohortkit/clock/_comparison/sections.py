@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.clock._clocks.cohort import Cohort
-from cohortkit.clock._comparison.pipelines import NAMES, Pipeline
+from cohortkit.clock._comparison.pipelines import Pipeline
+from cohortkit.clock._reporting.labels import stage
 from cohortkit.clock._validation.metrics import accuracy, paired_difference
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.report import COLOURS, Canvas, Figure, Section, Table, series_style
@@ -113,7 +114,7 @@ def fills(pipelines: list[Pipeline], scored: Scored, cell_errors: dict[str, floa
     for each in pipelines:
         fill = each.baseline or each.recipe.fill
         rival = next(other for other in pipelines if other.recipe.top == each.recipe.top)
-        about = {"probes": each.recipe.top, "fill": NAMES[fill], "cell_rmse": cell_errors[fill]}
+        about = {"probes": each.recipe.top, "fill": stage(fill), "cell_rmse": cell_errors[fill]}
         rows.append(about | scored.row(scored.predicted[each], rival))
     caption = Text(
         "Each fill with {share:.0%} of cells hidden: its error on those cells, and the nested error of an "

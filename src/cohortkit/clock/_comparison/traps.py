@@ -162,7 +162,7 @@ def _block_pca(training: Training, new: Matrix) -> Floats:
 def _network(validation_share: float) -> Method:
     def ages(training: Training, new: Matrix) -> Floats:
         probes = np.flatnonzero(screened(training, "pearson", _TOP, None)[-1])
-        x, other = (each.take(probes).T for each in (training, replace(training, matrix=new, cache={})))
+        x, other = (each.take(probes).T for each in (training, training.on(new)))
         layers = networks.fit_mlp(x, training.ages, (64, 16), 100, training.seed, False, validation_share)
         return np.asarray(networks.forward(layers, other)[:, 0])
 

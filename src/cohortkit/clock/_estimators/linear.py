@@ -1,79 +1,26 @@
-"""The clock's learners as scikit-learn estimators: samples in rows, probes in columns, NaN for gaps."""
+"""The elastic net, ridge and their stack."""
 
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cohortkit.clock._data import MemoryMatrix
 from cohortkit.clock._engine.age_scale import to_years
 from cohortkit.clock._engine.binomial import binomial_paths
 from cohortkit.clock._engine.elastic_net import elastic_net
-from cohortkit.clock._engine.folds import codes, make_folds
 from cohortkit.clock._engine.members import Linear, Member
 from cohortkit.clock._engine.path import Search
 from cohortkit.clock._engine.ridge import PENALTIES, ridge
-from cohortkit.clock._engine.training import Training, inverse
+from cohortkit.clock._engine.training import Training
+from cohortkit.clock._estimators.base import Estimator
 from cohortkit.clock._stages.recipe import Recipe, combine, learn
-from cohortkit.compute import Floats, Ints, root_seed, stream, workers
-from cohortkit.errors import InputError, check_count
-
-_FLOATS = [np.float64, np.float32]
+from cohortkit.compute import Floats, workers
+from cohortkit.errors import InputError
 
 
-class _Learner(BaseEstimator):  # type: ignore[misc]
-    """Gaps take the training mean. Features are standardised; coefficients are on the input's scale."""
-
-    folds: Any
-    random_state: int
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _checked(self, x: Any, y: Any, **options: bool) -> tuple[Floats, Floats]:
-        return validate_data(  # type: ignore[no-any-return]
-            self, x, y, dtype=_FLOATS, ensure_all_finite="allow-nan", ensure_min_samples=2, **options
-        )
-
-    def _training(self, x: Floats, y: Floats, groups: Any, *, tuned: bool) -> Training:
-        n, p = x.shape
-        # Shifting before the cast to float32 keeps the digits of features that lie far from zero.
-        self._shift = np.nan_to_num(np.fmin.reduce(x, axis=0)) if x.dtype == np.float64 else np.zeros(p)
-        values = x.T if x.dtype == np.float32 else (x - self._shift).T
-        matrix = MemoryMatrix(values, np.arange(p).astype(str), np.arange(n).astype(str))
-        folds = self._folds(y, groups) if tuned else np.full(n, -1)
-        training = Training.of(matrix, np.asarray(y, dtype=float), folds)
-        self.mean_ = training.means + self._shift
-        return training
-
-    def _folds(self, y: Floats, groups: Any) -> Ints:
-        if np.ndim(self.folds):
-            folds = codes(np.asarray(self.folds), len(y))
-            if len(folds) != len(y) or folds.max() == 0:
-                raise InputError("folds must give each sample one of at least two labels.")
-            return folds
-        check_count("folds", self.folds, 2, 1000)
-        donors = codes(None if groups is None else np.asarray(groups), len(y))
-        count = max(2, min(self.folds, donors.max() + 1))
-        return make_folds(y, count, stream(root_seed(self.random_state)), groups=donors)
-
-    def _unscaled(self, training: Training, model: Linear) -> tuple[Floats, float]:
-        coefficients = np.zeros(len(self.mean_))
-        coefficients[model.probes] = model.coefficients * inverse(training.scales[model.probes])
-        return coefficients, float(model.intercept - coefficients @ self.mean_)
-
-    def _filled(self, x: Any) -> Floats:
-        check_is_fitted(self)
-        x = validate_data(self, x, dtype=_FLOATS, ensure_all_finite="allow-nan", reset=False)
-        return np.where(np.isnan(x), self.mean_, x)
-
-
-class _SingleClock(RegressorMixin, _Learner):  # type: ignore[misc]
+class _SingleClock(RegressorMixin, Estimator):  # type: ignore[misc]
     penalty: float | None
     log_linear: bool
     jobs: int | None
@@ -175,7 +122,7 @@ class RidgeClock(_SingleClock):
         return ridge(training, (self.log_linear,), penalties=penalties)[0]
 
 
-class StackClock(RegressorMixin, _Learner):  # type: ignore[misc]
+class StackClock(RegressorMixin, Estimator):  # type: ignore[misc]
     """The default clock: an elastic net and ridge, on raw and log-linear age, blended out of fold.
 
     Attributes
@@ -210,7 +157,7 @@ class StackClock(RegressorMixin, _Learner):  # type: ignore[misc]
         return np.asarray(np.where(self._log_linear, to_years(scores), scores) @ self.weights_)
 
 
-class ElasticNetRisk(ClassifierMixin, _Learner):  # type: ignore[misc]
+class ElasticNetRisk(ClassifierMixin, Estimator):  # type: ignore[misc]
     """The binomial elastic net, tuned by cross-validated deviance. Parameters as in `ElasticNetClock`."""
 
     def __init__(

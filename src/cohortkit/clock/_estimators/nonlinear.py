@@ -1,4 +1,4 @@
-"""The trees and networks as scikit-learn estimators: samples in rows, probes in columns, NaN for gaps."""
+"""The trees and networks."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from cohortkit.clock._estimators.linear import _Learner
+from cohortkit.clock._estimators.base import Estimator
 from cohortkit.clock._stages.learners import fit_each_fold, predict
 from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.compute import Floats, root_seed, workers
 
 
-class _NonlinearClock(RegressorMixin, _Learner):  # type: ignore[misc]
+class _NonlinearClock(RegressorMixin, Estimator):  # type: ignore[misc]
     jobs: int | None
 
     def _recipe(self) -> Recipe:

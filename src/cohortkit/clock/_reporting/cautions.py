@@ -6,6 +6,7 @@ from cohortkit.clock._clocks.age import NO_REFERENCE, TOO_FEW_PROBES
 from cohortkit.clock._clocks.familiarity import OUT_OF_RANGE, REASONS
 from cohortkit.clock._engine.members import Tuning
 from cohortkit.clock._model import ClockModel, Subjects
+from cohortkit.clock._reporting.labels import stage
 from cohortkit.errors import ConvergenceWarning
 from cohortkit.results import Notes
 from cohortkit.text import Text
@@ -31,11 +32,14 @@ def review_fit(model: ClockModel, subjects: Subjects, notes: Notes) -> None:
     for name, tuning in model.tunings.items():
         if tuning.out_of_memory:
             notes.warn(
-                Text("The search for the penalty of {name} was cut short by the memory budget.", name=name)
+                Text(
+                    "The search for the penalty of the {name} was cut short by the memory budget.",
+                    name=stage(name),
+                )
             )
         elif _still_falling(tuning) and weights.get(name) != 0:
-            notes.warn(Text("The best penalty of {name} was the smallest tried.", name=name))
-    unsettled = [name for name, tuning in model.tunings.items() if not tuning.converged]
+            notes.warn(Text("The best penalty of the {name} was the smallest tried.", name=stage(name)))
+    unsettled = [stage(name) for name, tuning in model.tunings.items() if not tuning.converged]
     if unsettled := unsettled + [risk.disease for risk in model.risks if not risk.converged]:
         notes.warn(Text("These fits did not converge: {names}.", names=unsettled), ConvergenceWarning)
     review_coverage(subjects, notes)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cohortkit.clock._clocks.intervals import Interval
 from cohortkit.clock._reporting import tables
 from cohortkit.clock._reporting.labels import label
 from cohortkit.clock._reporting.methods import assumptions, methods, references
@@ -21,9 +22,8 @@ _MEASURED = {
     "recalibration": Text("after recalibration, leaving out one sample at a time"),
 }
 _INTERVAL_SOURCES = {
-    "nested": Text("its held-out errors"),
-    "inner": Text("its tuning folds"),
-    "studies": Text("its errors in held-out studies"),
+    "nested": Text("the held-out errors"),
+    "inner": Text("the tuning folds"),
     "recalibration": Text("the recalibration samples"),
 }
 
@@ -78,7 +78,7 @@ def _age_findings(result: "ClockResult") -> list[Text]:
     if len(evaluation.studies):
         findings.append(
             Text(
-                "In a study that it was not trained on, the error is {mae:.2f} years.",
+                "In a study or site that it was not trained on, the error is {mae:.2f} years.",
                 mae=evaluation.studies["mae"].iloc[-1],
             )
         )
@@ -95,25 +95,18 @@ def _age_findings(result: "ClockResult") -> list[Text]:
 def _interval_findings(result: "ClockResult") -> list[Text]:
     clock, overall, level = result.model.clock, result.evaluation.overall, result.model.confidence
     findings = []
-    if clock.interval is not None and np.isfinite(half_width := clock.interval.typical(level)):
+    if "coverage" in overall and np.isfinite(overall["given_half_width"]):
         findings.append(
             Text(
-                "Its {level:g}% interval for a new sample is typically ±{half_width:.1f} "
-                "years, from {source}.",
+                "The {level:g}% intervals given to these samples, typically ±{half_width:.1f} years, held "
+                "{share:.1%} of their true ages.",
                 level=100 * level,
-                half_width=half_width,
-                source=_INTERVAL_SOURCES[clock.interval.source],
-            )
-        )
-    elif clock.interval is not None:
-        findings.append(Text("Too few errors are known to bound a {level:g}% interval.", level=100 * level))
-    if "coverage" in overall:
-        findings.append(
-            Text(
-                "The intervals given to these samples held {share:.1%} of their true ages.",
+                half_width=overall["given_half_width"],
                 share=overall["coverage"],
             )
         )
+    if clock.interval is not None:
+        findings.append(_new_interval(clock.interval, level))
     if clock.thresholds is None:
         findings.append(
             Text(
@@ -130,6 +123,23 @@ def _interval_findings(result: "ClockResult") -> list[Text]:
             )
         )
     return findings
+
+
+def _new_interval(interval: Interval, level: float) -> Text:
+    values = {"level": 100 * level, "half_width": interval.typical(level)}
+    if not np.isfinite(values["half_width"]):
+        return Text("Too few errors are known to bound a {level:g}% interval.", level=values["level"])
+    if interval.source == "studies":
+        return Text(
+            "A new sample may come from another study or site, so its {level:g}% interval comes from the "
+            "errors in held-out ones: typically ±{half_width:.1f} years.",
+            **values,
+        )
+    return Text(
+        "The {level:g}% interval for a new sample is typically ±{half_width:.1f} years, from {source}.",
+        source=_INTERVAL_SOURCES[interval.source],
+        **values,
+    )
 
 
 def _disease_findings(result: "ClockResult") -> list[Text]:

@@ -2,13 +2,29 @@
 
 from cohortkit.text import Text
 
+_STAGES = {
+    "median age": Text("median age, for everyone"),
+    "stack": Text("stack"),
+    "average": Text("plain average"),
+    "elastic-net": Text("elastic net"),
+    "ridge": Text("ridge"),
+    "catboost": Text("CatBoost"),
+    "mlp": Text("neural network"),
+    "mlp-ridge": Text("ridge on a network's last layer"),
+    "autoencoder": Text("ridge on an autoencoder"),
+    "variance": Text("variance"),
+    "pearson": Text("absolute correlation"),
+    "f-test": Text("F statistic"),
+    "mutual-information": Text("mutual information"),
+    "neighbour-information": Text("nearest-neighbour mutual information"),
+    "mean": Text("training mean"),
+    "median": Text("training median"),
+    "zero": Text("zero"),
+    "interpolate": Text("interpolation in file order"),
+    "polynomial": Text("polynomial kernel PCA"),
+    "rbf": Text("RBF kernel PCA"),
+}
 _LABELS = {
-    "stack": Text("Stack"),
-    "elastic-net": Text("Elastic net"),
-    "elastic-net-log": Text("Elastic net, log-linear age"),
-    "ridge": Text("Ridge"),
-    "ridge-log": Text("Ridge, log-linear age"),
-    "median age": Text("Median age for everyone"),
     "probes": Text("Probes"),
     "age + sex": Text("Age and sex"),
     "age + sex + acceleration": Text("Age, sex and acceleration"),
@@ -26,6 +42,17 @@ _LABELS = {
     "too few probes": Text("Too few probes observed"),
     "gap without a reference value": Text("A gap with no reference value"),
 }
+
+
+def stage(name: str) -> Text | str:
+    """A fill, screen, learner or member of a stack."""
+    if name in _STAGES:
+        return _STAGES[name]
+    if (learner := name.removesuffix("-log")) != name:
+        return Text("{learner} of log-linear age", learner=stage(learner))
+    if (learner := name.removeprefix("pca-")) != name:
+        return Text("principal-component {learner}", learner=stage(learner))
+    return name
 
 
 def label(name: str) -> Text | str:

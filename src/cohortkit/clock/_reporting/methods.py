@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cohortkit.clock._reporting.labels import label
+from cohortkit.clock._published import CITATIONS
+from cohortkit.clock._reporting.labels import stage
 from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.text import Text
 
@@ -21,9 +22,6 @@ _NESTING = (
     "Varma S, Simon R (2006). Bias in error estimation when using cross-validation for model selection. "
     "BMC Bioinformatics 7, 91."
 )
-_LOG_LINEAR = (
-    "Horvath S (2013). DNA methylation age of human tissues and cell types. Genome Biology 14, R115."
-)
 
 
 def methods(result: "ClockResult") -> list[Text]:
@@ -32,80 +30,101 @@ def methods(result: "ClockResult") -> list[Text]:
 
 
 def _training(result: "ClockResult") -> list[Text]:
-    settings, model, evaluation = result.settings, result.model, result.evaluation
-    members = list(evaluation.members.get("model", []))[1:-1] or [model.name]
+    return [*_preparation(result.settings), *_learning(result), *_validation(result), *_intervals(result)]
+
+
+def _preparation(settings: dict[str, Any]) -> list[Text]:
     sentences = [
         Text(
-            "Probes missing in over {share:.0%} of training samples were dropped, and the rest "
-            "were standardised.",
+            "Probes missing in over {share:.0%} of training samples were dropped. Remaining gaps took the "
+            "probe's {fill}, and probes were standardised.",
             share=settings["max_missing"],
-        ),
-        Text("Gaps in training took the probe's mean.")
-        if settings["fill"] == "mean"
-        else Text("Gaps were filled by the rule {fill}.", fill=settings["fill"]),
+            fill=stage(settings["fill"]),
+        )
     ]
     if settings["screen"]:
         sentences.append(
-            Text("Probes were screened by {screen} within each fold.", screen=settings["screen"])
+            Text("Probes were screened by {screen} within each fold.", screen=stage(settings["screen"]))
         )
+    if settings["select"]:
+        sentences.append(
+            Text("Each fold kept the probes that its own {learner} used.", learner=stage(settings["select"]))
+        )
+    return sentences
+
+
+def _learning(result: "ClockResult") -> list[Text]:
+    settings, model = result.settings, result.model
+    members = list(result.evaluation.members.get("model", []))[1:-1] or [*model.tunings] or [model.name]
+    sentences = [Text("Age was modelled by: {members}.", members=[stage(name) for name in members])]
+    if model.tunings:
+        sentences.append(Text("Penalties were tuned by mean absolute error in inner folds."))
+    if any("elastic-net" in name for name in members):
+        sentences.append(Text("The elastic net had the mixing parameter {alpha:g}.", alpha=settings["alpha"]))
+    if len(members) > 1:
+        sentences.append(_combination(settings))
     if stages := _changed_stages(settings):
         sentences.append(Text("Further settings: {stages}.", stages=stages))
-    sentences.append(
-        Text(
-            "Age was modelled by {members}, tuned by mean absolute error in inner folds.",
-            members=[Text("“{name}”", name=label(name)) for name in members],
-        )
-    )
-    if any(name.startswith("elastic-net") for name in members):
-        sentences.append(Text("The elastic net had the mixing parameter {alpha:g}.", alpha=settings["alpha"]))
-    if len(members) > 1 and settings["model"] == "average":
-        sentences.append(Text("Their predictions were averaged."))
-    elif len(members) > 1 and settings["second_level"] == "simplex":
-        sentences.append(
-            Text(
-                "Members were combined with non-negative weights summing to 1, fitted to "
-                "out-of-fold predictions."
-            )
-        )
     if settings["cases_left_out"]:
         sentences.append(Text("Only controls were used to train the age model."))
-    if evaluation.kind == "nested" and isinstance(folds := settings["folds"], str):
-        sentences.append(
+    return sentences
+
+
+def _combination(settings: dict[str, Any]) -> Text:
+    if settings["model"] == "average":
+        return Text("Their predictions were averaged.")
+    if settings["second_level"] == "simplex":
+        return Text(
+            "Members were combined with non-negative weights summing to 1, fitted to out-of-fold predictions."
+        )
+    return Text(
+        "Members were combined by {learner}, fitted to out-of-fold predictions.",
+        learner=stage(settings["second_level"]),
+    )
+
+
+def _validation(result: "ClockResult") -> list[Text]:
+    evaluation, folds = result.evaluation, result.settings["folds"]
+    if evaluation.kind != "nested":
+        sentences = [Text("Error was taken from the inner folds, without nested validation.")]
+    elif isinstance(folds, str):
+        sentences = [
             Text(
                 "Error was estimated by repeating every step without each fold of the column {folds}.",
                 folds=folds,
             )
-        )
-    elif evaluation.kind == "nested":
-        sentences.append(
+        ]
+    else:
+        sentences = [
             Text(
                 "Error was estimated by repeating every step without each of {folds} folds, balanced "
-                "on age and disease.",
+                "on age and any recorded disease.",
                 folds=folds,
             )
-        )
-    else:
-        sentences.append(Text("Error was taken from the inner folds, without nested validation."))
-    if settings["grouped"]:
+        ]
+    if result.settings["grouped"]:
         sentences.append(Text("Folds and standard errors kept each donor's samples together."))
     if len(evaluation.studies):
         sentences.append(Text("Each study was also held out in turn."))
-    sentences.append(
+    return sentences
+
+
+def _intervals(result: "ClockResult") -> list[Text]:
+    sentences = [
         Text(
-            "Intervals used the {level:g}th percentile of absolute held-out errors, and were "
-            "withheld from samples "
-            "unlike the training data.",
-            level=100 * model.confidence,
+            "The {level:g}% intervals used that quantile of absolute held-out errors, and were withheld from "
+            "samples unlike the training data.",
+            level=100 * result.model.confidence,
         )
-    )
-    if settings["interval"] == "scaled":
+    ]
+    if result.settings["interval"] == "scaled":
         sentences.append(Text("Their width varied smoothly with predicted age."))
     return sentences
 
 
 def _changed_stages(settings: dict[str, Any]) -> list[str]:
     """The recipe's other options, where they differ from the default."""
-    said = ("model", "screen", "fill", "alpha", "max_missing")
+    said = ("model", "screen", "select", "fill", "alpha", "max_missing", "learners", "second_level", "pca")
     return [
         f"{name} = {settings[name]}"
         for name, default in asdict(Recipe()).items()
@@ -116,7 +135,7 @@ def _changed_stages(settings: dict[str, Any]) -> list[str]:
 def _application(result: "ClockResult") -> list[Text]:
     clock = result.model.clock
     sentences = [
-        Text("The clock {name} was applied to the betas as given.", name=label(result.model.name)),
+        Text("The clock {name} was applied to the betas as given.", name=result.model.name),
         Text("Gaps were estimated from each sample's other probes.")
         if clock.ensemble.panel.fills is None
         else Text("Gaps took the clock's reference values."),
@@ -211,8 +230,8 @@ def references(result: "ClockResult") -> list[str]:
     if model.clock.thresholds is None:
         return [model.citation] if model.citation else []
     cited = {
-        _ELASTIC_NET: any(name.startswith("elastic-net") for name in model.tunings) or bool(model.risks),
-        _LOG_LINEAR: any(name.endswith("-log") for name in model.tunings),
+        _ELASTIC_NET: any("elastic-net" in name for name in model.tunings) or bool(model.risks),
+        CITATIONS["horvath2013"]: any(name.endswith("-log") for name in model.tunings),
         _STACKING: len(model.tunings) > 1,
         _NESTING: result.evaluation.kind == "nested",
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from cohortkit.clock._clocks.age import UNCHECKED
 from cohortkit.clock._model import Subjects
-from cohortkit.clock._reporting.labels import label
+from cohortkit.clock._reporting.labels import label, stage
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError
 from cohortkit.report import COLOURS, Canvas, series_style
@@ -127,7 +127,7 @@ def tuning(result: "ClockResult", canvas: Canvas) -> None:
         axes.set_xscale("log")
         if len(axes.lines) > 2:
             axes.legend()
-        canvas.label(axes, x=Text("Penalty"), y=Text("Inner-fold MAE (years)"), title=label(family))
+        canvas.label(axes, x=Text("Penalty"), y=Text("Inner-fold MAE (years)"), title=stage(family))
 
 
 def familiarity(result: "ClockResult", canvas: Canvas) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cohortkit.clock._clocks.age import UNCHECKED
 from cohortkit.clock._model import Evaluation
-from cohortkit.clock._reporting.labels import label
+from cohortkit.clock._reporting.labels import label, stage
 from cohortkit.report import Table, baseline_table
 from cohortkit.text import Text
 
@@ -70,7 +70,7 @@ def members(evaluation: Evaluation) -> list[Table]:
         return []
     columns = ["model", "weight", "mae", "mae_std_error", "difference", "difference_low", "difference_high"]
     caption = Text("The clock beside its members and a baseline, on the same samples, in years.")
-    frame = _labelled(evaluation.members[columns], "model")
+    frame = evaluation.members[columns].assign(model=evaluation.members["model"].map(stage))
     return [Table("members", caption, frame, _HEADERS, _FORMATS, confidence=0.95)]
 
 

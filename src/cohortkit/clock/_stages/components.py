@@ -5,7 +5,7 @@ on them have closed forms. A fit comes down to a weight for each sample, and an 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from cohortkit.clock._engine.age_scale import to_log_linear, to_years
 from cohortkit.clock._engine.members import Linear, Member, Tuning
 from cohortkit.clock._engine.ridge import PENALTIES, gram
 from cohortkit.clock._engine.training import Training
-from cohortkit.compute import Bools, Floats
+from cohortkit.compute import Floats
 from cohortkit.errors import InputError
 
 Kernel = Literal["linear", "polynomial", "rbf"]
@@ -77,7 +77,7 @@ def component_members(
     """A "PC clock" for each learner and age scale. It is linear in the probes, and is kept in that form."""
     models = _tune(training, "linear", shrinkages, log_linear, count, alpha)
     fits = slice(-1) if bagged else slice(-1, None)
-    allowed = np.array([_allowed(training, fit) for fit in range(len(training.masks))])[fits]
+    allowed = np.array([training.allowed(fit) for fit in range(len(training.masks))])[fits]
     probes, members = np.flatnonzero(allowed.any(axis=0)), []
     for model in models:
         (products,) = training.sweep(_products, model.duals[fits])
@@ -92,7 +92,7 @@ def kernel_ages(
 ) -> Floats:
     """Predict the samples of `new`, which has the training set's probes, from kernel components."""
     (model,) = _tune(training, kernel, [shrinkage], [False], count, alpha)
-    probes, others = np.flatnonzero(_allowed(training, -1)), replace(training, matrix=new, cache={})
+    probes, others = np.flatnonzero(training.allowed()), training.on(new)
     products, own, theirs = np.zeros((new.shape[1], training.shape[1])), 0.0, 0.0
     for start in range(0, len(probes), _PROBES_PER_PRODUCT):
         z, other = (each.take(probes[start : start + _PROBES_PER_PRODUCT]) for each in (training, others))
@@ -110,10 +110,6 @@ def _similarity(kernel: Kernel, products: Floats, squares: Floats) -> Floats:
     if kernel == "rbf":
         return np.asarray(np.exp(-(squares - 2 * products) / 4))
     return products if kernel == "linear" else (1 + products) ** 2
-
-
-def _allowed(training: Training, fit: int) -> Bools:
-    return training.usable if training.eligible is None else training.usable & training.eligible[fit]
 
 
 def _tune(
@@ -139,7 +135,7 @@ def _tune(
     scores = {key: np.zeros((len(grid), n)) for key, grid in grids.items()}
     for fit, mask in enumerate(training.masks):
         if fit == 0 or training.eligible is not None:
-            products = gram(training, np.flatnonzero(_allowed(training, fit)))
+            products = gram(training, np.flatnonzero(training.allowed(fit)))
             similarity = _similarity(kernel, products, np.add.outer(products.diagonal(), products.diagonal()))
             del products
         components = Components.of(similarity[np.ix_(mask, mask)], count)

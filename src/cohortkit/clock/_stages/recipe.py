@@ -7,7 +7,6 @@ from typing import Literal, get_args
 import numpy as np
 
 from cohortkit.clock._data.ids import MAX_PROBES
-from cohortkit.clock._engine.age_scale import ADULT_AGE
 from cohortkit.clock._engine.elastic_net import elastic_net
 from cohortkit.clock._engine.members import Blend, Member, Nonlinear
 from cohortkit.clock._engine.ridge import ridge
@@ -23,7 +22,7 @@ from cohortkit.errors import InputError, check_choice, check_count, check_share,
 
 LearnerName = Literal["elastic-net", "ridge", "catboost", "mlp", "mlp-ridge", "autoencoder"]
 Model = Literal["stack", "average", LearnerName]
-SecondLevel = Literal["simplex", "elastic-net", "ridge", "catboost", "mlp"]
+SecondLevel = Literal["simplex", LearnerName]
 Voter = Literal["catboost", "mlp"]
 
 _LINEAR: tuple[Shrinkage, ...] = get_args(Shrinkage)
@@ -31,6 +30,8 @@ _EXTRAS = {"catboost": ("catboost", "boost")} | dict.fromkeys(
     ("mlp", "mlp-ridge", "autoencoder"), ("optax", "neural")
 )
 _COMPONENTS = 50
+# From this age on, the log-linear scale is within a tenth of a year of a straight line.
+_CHILDHOOD_ENDS = 18
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,7 @@ def restrict(training: Training, recipe: Recipe) -> Training:
 
 def learn(training: Training, recipe: Recipe) -> list[Member]:
     """Fit the recipe's learners. The linear ones come first, as they do in an ensemble."""
-    with_log = recipe.model in ("stack", "average") and -1 < training.ages.min() < ADULT_AGE
+    with_log = recipe.model in ("stack", "average") and -1 < training.ages.min() < _CHILDHOOD_ENDS
     scales = (False, True) if with_log else (False,)
     linear = [name for name in _LINEAR if name in recipe.members]
     members = []

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from cohortkit.clock._data.sheet_columns import CONTROL
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError
 from cohortkit.tables import covariates_of
 
 FEWEST_CONTROLS = 5
 _MOST_GROUPS = 50
-CONTROL = "control"
 
 
 def adjustment_matrix(table: pd.DataFrame, columns: Sequence[str]) -> Floats:

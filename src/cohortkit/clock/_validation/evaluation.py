@@ -32,6 +32,7 @@ def evaluate(kind: str, subjects: Subjects) -> Evaluation:
         overall["coverage"] = float(
             (np.abs(ages.predicted - people.ages) <= subjects.half_width)[bounded].mean()
         )
+        overall["given_half_width"] = float(np.median(subjects.half_width[bounded]))
     bands = np.take(_AGE_BANDS, np.digitize(people.ages, [20, 40, 60, 80]))
     tables = [by_level("age", bands, ages.predicted, people, scored, _AGE_BANDS)]
     for name, labels in (("sex", people.sex), ("study", people.study)):

@@ -26,6 +26,10 @@ def probable_replicates(matrix: Matrix, donors: Ints) -> pd.DataFrame:
     standardise_rows(z, means, means, inverse(np.sqrt(squares / n)))
     axes = leading_axes(z, min(20, n // 5)).astype(np.float32)
     z -= axes @ (axes.T @ z)
+    # Clipped, a few outlying probes that two strangers share, such as genetic variants, cannot pair them.
+    z /= np.sqrt(np.einsum("ji,ji->j", z, z) / n)[:, None] + np.float32(1e-9)
+    z /= np.sqrt(np.einsum("ji,ji->i", z, z) / count) + np.float32(1e-9)
+    np.clip(z, -2, 2, out=z)
     z -= z.mean(axis=0)
     z /= np.linalg.norm(z, axis=0) + np.float32(1e-12)
 
