@@ -180,21 +180,8 @@ def fit_clock(
             recipe, confidence, interval == "scaled", inner, working_memory(budget, cohort, recipe), root
         )
         if folder is not None:
-            arrays = [
-                getattr(cohort, each.name)
-                for each in fields(cohort)
-                if each.name not in ("matrix", "outcomes")
-            ]
-            inputs = [
-                cohort.matrix.fingerprint,
-                settings,
-                outer,
-                people.study,
-                people.disease,
-                plan.memory,
-                *arrays,
-            ]
-            plan = replace(plan, checkpoints=Checkpoints.of(folder, *inputs))
+            inputs = [getattr(cohort, each.name) for each in fields(cohort) if each.name != "matrix"]
+            plan = replace(plan, checkpoints=Checkpoints(folder).of(cohort.matrix.fingerprint, plan, *inputs))
         fitted, subjects = run(cohort, people, plan, outer, adjustment, force=force)
 
     review_fit(fitted, subjects, notes)

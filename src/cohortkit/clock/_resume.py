@@ -23,13 +23,12 @@ class Checkpoints:
     folder: Path | None = None
     run: str = ""
 
-    @classmethod
-    def of(cls, folder: Path, *inputs: object) -> "Checkpoints":
-        digest = hashlib.sha256(cohortkit.__version__.encode())
-        for each in inputs:
-            digest.update(repr(each.tolist() if isinstance(each, np.ndarray) else each).encode())
-        folder.mkdir(parents=True, exist_ok=True)
-        return cls(folder.resolve(), digest.hexdigest()[:24])
+    def of(self, *inputs: object) -> "Checkpoints":
+        """The stages that depend on these inputs too."""
+        if self.folder is None:
+            return self
+        digest = hashlib.sha256(repr([cohortkit.__version__, self.run, *map(_in_full, inputs)]).encode())
+        return Checkpoints(self.folder.resolve(), digest.hexdigest()[:24])
 
     def load(self, name: str, kind: type[Stage]) -> Stage | None:
         """A finished stage, or None if it is absent or damaged."""
@@ -54,3 +53,10 @@ class Checkpoints:
     def _path(self, name: str) -> Path:
         assert self.folder is not None
         return self.folder / f"stage-{self.run}-{name}.npz"
+
+
+def _in_full(value: object) -> object:
+    """NumPy abbreviates a long array when it prints one."""
+    if isinstance(value, dict):
+        return {key: _in_full(each) for key, each in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray) else value

@@ -39,14 +39,14 @@ def cross_validate(cohort: Cohort, plan: Plan, folds: Ints, name: str = "folds")
 
     `name` labels the progress bar and the checkpoints.
     """
-    count = int(folds.max()) + 1
-    parts = [plan.checkpoints.load(f"{name}-{fold}", HeldOut) for fold in range(count)]
+    count, checkpoints = int(folds.max()) + 1, plan.checkpoints.of(folds)
+    parts = [checkpoints.load(f"{name}-{fold}", HeldOut) for fold in range(count)]
     pending = [fold for fold, part in enumerate(parts) if part is None]
     at_once = folds_at_once(cohort, plan.memory)
     shared = cohort, replace(plan, memory=plan.memory // at_once), folds
     results = parallel_iterate(_hold_out, pending, shared, label=f"Holding out {name}", at_once=at_once)
     for fold, part in zip(pending, results, strict=True):
-        plan.checkpoints.keep(f"{name}-{fold}", part)
+        checkpoints.keep(f"{name}-{fold}", part)
         parts[fold] = part
     return _joined([part for part in parts if part], folds)
 
