@@ -1,4 +1,4 @@
-"""Turnbull, Cox, proportional odds and the parametric models, beside icenReg, survreg, lifelines and surpyval."""
+"""Turnbull, Cox, proportional odds and the parametric models, beside their peers in R and Python."""
 
 from collections.abc import Iterator
 from functools import partial

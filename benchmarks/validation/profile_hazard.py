@@ -22,7 +22,8 @@ CELLS = [(1000, 1.5, False), (1000, 2.0, False), (1000, 2.75, False), (4000, 1.5
 def cohort(random, n, distance, late):
     """Three profiles whose shares and hazards both depend on age, with Weibull onset seen at four visits."""
     age = random.normal(size=n)
-    profile = np.argmax([0, -0.2, -0.5] + np.outer(age, [0, 0.3, 0.6]) + random.gumbel(size=(n, 3)), axis=1)
+    logits = np.array([0, -0.2, -0.5]) + np.outer(age, [0, 0.3, 0.6])
+    profile = np.argmax(logits + random.gumbel(size=(n, 3)), axis=1)
     time = 7 * (random.exponential(size=n) / np.exp(LOG_HAZARD_RATIOS[profile] + 0.3 * age)) ** (1 / 1.5)
     entry = random.uniform(0, 4, n) * late
     seen = entry[:, None] + random.uniform(0.75, 2.25, (n, 4)).cumsum(axis=1)
@@ -58,7 +59,7 @@ def one_run(cell, run):
     return found
 
 
-def main(runs=500):
+def main(runs=200):
     keys = ["n", "distance", "late entry", "log hazard ratio"]
     rows = [
         row

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from cohortkit import StatisticalWarning
 from cohortkit.compute import workers
-from cohortkit.hazard._classic import CLASSIC_MODELS, fit_classic, term_tests
+from cohortkit.hazard._classic import PARAMETRIC_MODELS, fit_classic, term_tests
 from cohortkit.hazard._intervals import check_intervals
 from tests.hazard.classic_twins import NAMES, cohort
 
-pytestmark = pytest.mark.parametrize("model", [model for model in CLASSIC_MODELS if model != "turnbull"])
+pytestmark = pytest.mark.parametrize("model", ["cox", "proportional-odds", *PARAMETRIC_MODELS])
 
 TIMES = np.array([0.9, 2.1, 4.3])
 TERMS = {"group": [0], "score": [1]}
@@ -75,8 +74,8 @@ def test_a_group_without_events_is_named_and_leaves_the_rest_alone(model):
     rows, x = cohort(200)
     spared = ~rows.event & (np.arange(len(rows)) % 2 == 0)
     wider = np.column_stack([x, spared])
-    with pytest.warns(StatisticalWarning, match="coefficient of spared goes to infinity"):
-        fit = fit_classic(model, rows, wider, [*NAMES, "spared"])
+    fit = fit_classic(model, rows, wider, [*NAMES, "spared"])
+    assert "coefficient of spared goes to infinity" in str(fit.cautions)
     table = fit.coefficients([*NAMES, "spared"]).set_index("term")
     assert table.estimate["spared"] == (-np.inf if model == "cox" else np.inf)
     without = fit_classic(model, rows.take(~spared), x[~spared], NAMES)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cohortkit import InputError
-from cohortkit.hazard._intervals import RowCounts, check_intervals
+from cohortkit.hazard._intervals import RowTypes, check_intervals
 
 NAN, INF = np.nan, np.inf
 
@@ -13,7 +13,7 @@ def test_blank_ends_and_row_types():
     rows = check_intervals([NAN, 1, 2, 3, 0, 0], [2, NAN, 2, 4, INF, 5], [0, 0, 0, 1, 0, 2])
     assert rows.left.tolist() == [0, 1, 2, 3, 0, 2]
     assert rows.right.tolist() == [2, INF, 2, 4, INF, 5]
-    assert rows.counts() == RowCounts(exact=1, left_censored=2, interval=1, right_censored=1, uninformative=1)
+    assert rows.counts() == RowTypes(exact=1, left_censored=2, interval=1, right_censored=1, uninformative=1)
     assert rows.last_time == 5
 
 

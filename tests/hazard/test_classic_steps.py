@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from cohortkit import FitError, StatisticalWarning
+from cohortkit import FitError
 from cohortkit.hazard._classic import _step_errors, _step_solver, fit_classic, fit_turnbull, log_rank
 from cohortkit.hazard._classic._step_fit import lay_out
 from cohortkit.hazard._intervals import check_intervals
@@ -14,6 +14,10 @@ from tests.hazard.classic_twins import NAMES, cohort, differences, kaplan_meier,
 
 NOBODY = np.empty((1, 0))
 INF = np.inf
+
+
+def with_bands(rows):
+    return fit_classic("turnbull", rows, np.empty((len(rows), 0)), [])
 
 
 def survival(fit, times):
@@ -40,7 +44,7 @@ def test_worked_by_hand():
 
 
 def test_rows_that_all_overlap():
-    fit = fit_turnbull(check_intervals([0, 1], [3, 4]), bands=True)
+    fit = with_bands(check_intervals([0, 1], [3, 4]))
     assert_allclose(survival(fit, [1, 2, 3]), [1, 0.5, 0])
     assert fit.log_likelihood == 0
 
@@ -48,7 +52,7 @@ def test_rows_that_all_overlap():
 @pytest.mark.parametrize("late", [0.0, 0.5])
 def test_turnbull_is_kaplan_meier_with_greenwood(late):
     rows, times = right_censored(300, late), np.linspace(0.15, 3.05, 30)
-    fit = fit_turnbull(rows, bands=True)
+    fit = with_bands(rows)
     expected, variance = kaplan_meier(rows, times)
     assert_allclose(survival(fit, times), expected, rtol=1e-7)
     assert_allclose(
@@ -62,9 +66,7 @@ def test_thinned_knots_keep_greenwood():
     rows = check_intervals(time, np.where(random.random(1500) < 0.8, time, INF))
     times = np.quantile(time, np.linspace(0.01, 0.99, 40))
     expected, variance = kaplan_meier(rows, times)
-    found = (
-        fit_turnbull(rows, bands=True).log_variance("cumulative", NOBODY, times)[0] * np.log(expected) ** 2
-    )
+    found = with_bands(rows).log_variance("cumulative", NOBODY, times)[0] * np.log(expected) ** 2
     assert_allclose(np.sqrt(found), np.sqrt(variance), rtol=0.01)
 
 
@@ -171,8 +173,8 @@ def test_survival_that_ends_before_later_entries_can_be_restarted():
         np.r_[0, later.entry + 2],
         np.r_[1, later.weights],
     )
-    with pytest.warns(StatisticalWarning, match="start=1"):
-        assert survival(fit_turnbull(rows), [1.5])[0] == 0
+    fit = fit_turnbull(rows)
+    assert survival(fit, [1.5])[0] == 0 and "start=1" in str(fit.cautions)
     times = np.array([0.55, 1.05])
     assert_allclose(
         survival(fit_turnbull(rows, start=1.0), times + 2), kaplan_meier(later, times)[0], rtol=1e-7

@@ -90,7 +90,7 @@ def hazard(
     confidence
         The level of intervals and bands.
     by
-        Give curves, quantiles and peaks for the observed subgroups of this column.
+        Give curves, quantiles and peaks for the observed subgroups of this column, and figures in groups/.
     standardise
         Give them with this variable set for everybody.
     values
@@ -103,7 +103,8 @@ def hazard(
         Write this many completed data sets to imputed.csv.
     """
     from cohortkit.hazard import fit_hazard
-    from cohortkit.hazard._exports import curve_tables
+    from cohortkit.hazard._exports import curve_tables, group_report
+    from cohortkit.report import write_every_format
 
     if values and not (by or standardise):
         raise InputError("--values needs --by or --standardise, to name their column.")
@@ -128,7 +129,14 @@ def hazard(
     )
     observed, fixed = ({name: values} if name and values else name for name in (by, standardise))
     tables = curve_tables(result, observed, fixed, times, extrapolate)
-    return result, tables | ({"imputed": result.impute(imputations)} if imputations else {})
+    tables |= {"imputed": result.impute(imputations)} if imputations else {}
+
+    def write_groups(folder: Path) -> None:
+        if by or standardise:
+            (folder / "groups").mkdir()
+            write_every_format(group_report(result, observed, fixed), folder / "groups")
+
+    return result, tables, write_groups
 
 
 def pool(file: Path, /, *, confidence: float = 0.95, reading: Reading = Reading(), output: Output) -> Any:

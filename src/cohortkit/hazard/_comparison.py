@@ -1,6 +1,5 @@
 """Scores of a fit on a set of rows, and the comparison of models by cross-validation."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +11,6 @@ from cohortkit.errors import (
     CohortkitError,
     FitError,
     InputError,
-    StatisticalWarning,
     check_choice,
     check_count,
 )
@@ -107,8 +105,7 @@ def _held_out(model: str, cohort: Cohort, split: Ints, options: Options) -> Scor
     for fold in range(split.max() + 1):
         held = split == fold
         try:
-            with warnings.catch_warnings(action="ignore", category=StatisticalWarning):
-                fit, _ = estimate(model, cohort.rows.take(~held), x[~held], names, None, options)
+            fit, _ = estimate(model, cohort.rows.take(~held), x[~held], names, None, options)
         except CohortkitError as error:
             raise FitError(f"The {model} model cannot be fitted without fold {fold + 1}: {error}") from error
         scores = score(fit, cohort.rows.take(held), x[held])

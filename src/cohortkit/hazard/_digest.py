@@ -7,7 +7,7 @@ import numpy as np
 from cohortkit.hazard._classic import ParametricFit, StepFit
 from cohortkit.hazard._cohort import Cohort
 from cohortkit.hazard._curves import Fit
-from cohortkit.hazard._effects import coefficient_table, has_coefficients, overall_risk, risk_table
+from cohortkit.hazard._effects import coefficients_with_ratios, has_coefficients, overall_risk, risk_table
 from cohortkit.hazard._groups import Groups, weighted_quantiles
 from cohortkit.hazard._intervals import Intervals
 from cohortkit.hazard._model import Digest, HazardModel
@@ -26,7 +26,7 @@ def digest_of(groups: Groups, confidence: float) -> Digest:
     fit, cohort, at = groups.fit, groups.cohort, groups.time
     rows = cohort.rows
     if isinstance(fit, StepFit | ParametricFit) and has_coefficients(fit):
-        terms = coefficient_table(fit, cohort.design.columns, confidence)
+        terms = coefficients_with_ratios(fit, cohort.design.columns, confidence)
     elif cohort.design.terms:
         terms = risk_table(groups, None, np.array([at]), confidence)
     else:

@@ -21,7 +21,7 @@ def has_coefficients(fit: Fit) -> bool:
     return isinstance(fit, ParametricFit) or (isinstance(fit, StepFit) and len(fit.beta) > 0)
 
 
-def coefficient_table(
+def coefficients_with_ratios(
     fit: StepFit | ParametricFit, names: tuple[str, ...], confidence: float
 ) -> pd.DataFrame:
     """Coefficients on the model's own scale, beside the ratios that they stand for."""

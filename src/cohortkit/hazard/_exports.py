@@ -1,4 +1,4 @@
-"""The tables that the command line writes beside the standard three."""
+"""What the command line writes beside the standard tables and report."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,26 @@ from cohortkit.hazard._estimators import SMOOTH_MODELS
 from cohortkit.hazard._groups import Choice
 from cohortkit.hazard._result import HazardResult
 from cohortkit.hazard._times import round_times
+from cohortkit.report import Document, Section
+from cohortkit.text import Text
 
 KINDS: tuple[CurveKind, ...] = ("survival", "hazard", "cumulative-hazard")
+
+
+def group_report(result: HazardResult, by: Choice, standardise: Choice) -> Document:
+    """The figures of the chosen populations."""
+    level = 100 * result.settings["confidence"]
+    captions = {
+        "survival": Text(
+            "Survival in each group. Bands are pointwise, at the {level:g}% level.", level=level
+        ),
+        "hazard": Text(
+            "The hazard in each group. Bands are pointwise, at the {level:g}% level.", level=level
+        ),
+    }
+    figures = [result.figure(kind, text, by=by, standardise=standardise) for kind, text in captions.items()]
+    title = Text("Observed subgroups") if standardise is None else Text("Standardised populations")
+    return Document(title, [Section(Text("Figures"), figures)], result.settings["formula"])
 
 
 def curve_tables(

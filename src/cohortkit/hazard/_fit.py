@@ -11,14 +11,20 @@ from cohortkit import tables
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
 from cohortkit.errors import ConvergenceWarning, InputError, check_choice, check_count, check_share
 from cohortkit.hazard import _comparison
+from cohortkit.hazard._classic import ParametricFit
 from cohortkit.hazard._cohort import Cohort, Columns, read_cohort
 from cohortkit.hazard._curves import Fit
 from cohortkit.hazard._estimators import MODELS, Options, estimate
 from cohortkit.hazard._model import HazardModel
 from cohortkit.hazard._network import Ensemble
-from cohortkit.hazard._profiles import Profiles, fit_on_profiles, read_classification, with_profile_factor
+from cohortkit.hazard._profiles import (
+    PROFILE_NOTE,
+    Profiles,
+    fit_on_profiles,
+    read_classification,
+    with_profile_factor,
+)
 from cohortkit.hazard._result import HazardResult
-from cohortkit.hazard._strata import Strata
 from cohortkit.results import Notes
 from cohortkit.tables import Codes, Data
 from cohortkit.text import Text
@@ -135,7 +141,10 @@ def fit_hazard(
     saved = HazardModel(
         design, fit, first, last, time_unit, _time_source(formula, frame), candidates, comparison
     )
-    return HazardResult(saved, _remarks(model, fit, cohort).record(settings, cohort.account), cohort)
+    notes = _remarks(model, fit, cohort, start)
+    if classification is not None:
+        notes.add(PROFILE_NOTE)
+    return HazardResult(saved, notes.record(settings, cohort.account), cohort)
 
 
 def _period(cohort: Cohort, start: float, at: float | None) -> tuple[float, float]:
@@ -159,7 +168,7 @@ def _time_source(formula: str, frame: pd.DataFrame) -> str:
     return tables.column_label(frame, parsed.label("right" if parsed.kind == "Interval" else "time"))
 
 
-def _remarks(model: str, fit: Fit, cohort: Cohort) -> Notes:
+def _remarks(model: str, fit: Fit, cohort: Cohort, start: float) -> Notes:
     rows, notes = cohort.rows, Notes(cohort.notes)
     if idle := int(np.count_nonzero(~rows.event & (rows.left == rows.entry))):
         notes.add(
@@ -175,18 +184,11 @@ def _remarks(model: str, fit: Fit, cohort: Cohort) -> Notes:
         )
     if cohort.clusters is not None and (count := int(cohort.clusters.max()) + 1) < FEW_CLUSTERS:
         notes.warn(Text("With only {count} clusters, robust intervals tend to be too narrow.", count=count))
-    if not isinstance(fit, Ensemble):
-        for note in dict.fromkeys(
-            n for one in (fit.fits if isinstance(fit, Strata) else [fit]) for n in one.notes
-        ):
-            notes.add(note)
-        return notes
-    if fit.edges[0] > 0:
+    for caution in () if isinstance(fit, Ensemble) else fit.cautions:
+        notes.warn(caution)
+    if (first := float(rows.entry.min())) > start and not isinstance(fit, ParametricFit):
         notes.add(
-            Text(
-                "Nobody entered before {time:.4g}, so survival is conditional on reaching it.",
-                time=fit.edges[0],
-            )
+            Text("Nobody entered before {time:.4g}, so survival is conditional on reaching it.", time=first)
         )
     if model == "imputed-network" and not rows.exact[rows.event].all():
         notes.warn(

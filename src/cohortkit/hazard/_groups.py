@@ -69,6 +69,7 @@ class Groups:
 
     def __init__(self, fit: Fit, cohort: Cohort, time: float) -> None:
         self.fit, self.cohort, self.time = fit, cohort, time
+        self._contrasts: dict[str, list[Group]] = {}
 
     def choose(self, by: Choice, standardise: Choice) -> list[Group]:
         if by is not None and standardise is not None:
@@ -113,11 +114,19 @@ class Groups:
 
     def standardised(self, name: str, values: Sequence[Any] | None = None) -> list[Group]:
         """Everybody, with a variable of the model set to each value in turn."""
-        variable, cohort = self.variable(name), self.cohort
+        variable = self.variable(name)
+        if values is not None:
+            return self._set_to(variable, _typed(variable, values))
+        if name not in self._contrasts:
+            self._contrasts[name] = self._set_to(variable, self.contrast_values(variable))
+        return self._contrasts[name]
+
+    def _set_to(self, variable: Variable, values: Sequence[Any]) -> list[Group]:
+        cohort = self.cohort
         chosen, shares = self._representatives
         sample = cohort.people.iloc[chosen]
         groups = []
-        for value in self.contrast_values(variable) if values is None else _typed(variable, values):
+        for value in values:
             x = cohort.design.build(sample, fixed={variable.name: value}).matrix
             label = f"{variable.name} = {shown_value(value)}"
             groups.append(Group(label, Population(x, shares), cohort.rows.take(self._near(variable, value))))

@@ -11,7 +11,7 @@ from cohortkit.errors import InputError
 
 
 @dataclass(frozen=True)
-class RowCounts:
+class RowTypes:
     """How many rows there are of each type. The five add up to the number of rows."""
 
     exact: int
@@ -65,11 +65,17 @@ class Intervals:
         """The largest finite end."""
         return float(np.where(self.event, self.right, self.left).max())
 
+    @property
+    def constant_rate(self) -> float:
+        """Events over time at risk, with each event in the middle of its interval."""
+        end = np.where(self.event, (self.left + self.right) / 2, self.left)
+        return float(self.weights @ self.event / (self.weights @ (end - self.entry)))
+
     def take(self, rows: Ints | Bools | slice) -> Self:
         """Some of the rows."""
         return type(self)(self.left[rows], self.right[rows], self.entry[rows], self.weights[rows])
 
-    def counts(self) -> RowCounts:
+    def counts(self) -> RowTypes:
         """Count the rows of each type, without their weights."""
         event, exact, from_start = self.event, self.exact, self.left == self.entry
         types = (
@@ -79,7 +85,7 @@ class Intervals:
             ~event & ~from_start,
             ~event & from_start,
         )
-        return RowCounts(*(int(np.count_nonzero(rows)) for rows in types))
+        return RowTypes(*(int(np.count_nonzero(rows)) for rows in types))
 
 
 def _count_from_one(wrong: Bools) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cohortkit.hazard._curves import Fit
-from cohortkit.hazard._intervals import RowCounts
+from cohortkit.hazard._intervals import RowTypes
 from cohortkit.tables import Design
 
 
@@ -17,7 +17,7 @@ class Digest:
     `median_width` is that of the intervals which hold an event.
     """
 
-    row_types: RowCounts
+    row_types: RowTypes
     people: float
     events: float
     median_width: float

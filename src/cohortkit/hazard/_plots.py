@@ -17,7 +17,7 @@ from cohortkit.hazard._estimators import SMOOTH_MODELS
 from cohortkit.hazard._groups import EVERYBODY, Choice, Group, weighted_quantiles
 from cohortkit.hazard._scores import calibration_curve, probability_spans, with_density
 from cohortkit.hazard._times import curve_times, round_times
-from cohortkit.hazard._wording import MODEL_NAMES, RATIO_NAMES, contrast, ratio_column, time_label
+from cohortkit.hazard._wording import MODEL_NAMES, RATIO_NAMES, contrast, moment, ratio_column, time_label
 from cohortkit.report import Canvas, series_style
 from cohortkit.tables import Data
 from cohortkit.text import Text
@@ -96,16 +96,17 @@ def effects(result: HazardResult, canvas: Canvas) -> None:
         labels = [contrast(row.compared, row.reference) for row in table.itertuples()]
     axes, places = canvas.axes(height=1.0 + 0.28 * len(table)), -np.arange(len(table))
     value, low, high = (
-        table[column].where(table[column].between(1e-12, 1e12))
+        table[column].where(table[column].between(1e-12, 1e12)).to_numpy()
         for column in (name, f"{stem}_low", f"{stem}_high")
     )
     axes.axvline(1, color=GREY, linewidth=0.7, linestyle=":")
     axes.errorbar(value, places, xerr=[value - low, high - value], fmt="s", capsize=2)
     axes.set(xscale="log", ylim=(0.4 - len(table), 0.6))
     axes.set_yticks(places, [str(label) for label in labels])
+    axes.tick_params(axis="y", length=0)
     canvas.label(
         axes,
-        x=Text("Risk ratio by time {at:.4g}", at=result.digest.at)
+        x=Text("Risk ratio by {moment}", moment=moment(result.model, result.digest.at))
         if name == "estimate"
         else RATIO_NAMES[name],
     )
@@ -118,7 +119,7 @@ def standardised(
     names = _variables(result, variables)
     for name, axes in zip(names, canvas.panels(len(names), height=2.3), strict=True):
         _draw_curves(axes, result, result.curves(kind="hazard", standardise=name, data=data), "hazard")
-        _legend(axes)
+        _legend(axes, above=True)
 
 
 def hazard_ratio(
@@ -129,15 +130,13 @@ def hazard_ratio(
     for name, axes in zip(names, canvas.panels(len(names), height=2.3), strict=True):
         table = result.hazard_ratios(name, data=data)
         axes.axhline(1, color=GREY, linewidth=0.7, linestyle=":")
-        _draw_series(axes, table.assign(group=table["compared"]))
+        labels = [str(contrast(row.compared, row.reference)) for row in table.itertuples()]
+        _draw_series(axes, table.assign(group=labels))
         axes.set_yscale("log")
+        axes.minorticks_off()
         _time_axis(axes, result)
-        canvas.label(
-            axes,
-            y=RATIO_NAMES["hazard_ratio"],
-            title=Text("Against {reference}", reference=table["reference"].iloc[0]),
-        )
-        _legend(axes)
+        canvas.label(axes, y=RATIO_NAMES["hazard_ratio"])
+        _legend(axes, above=True)
 
 
 def calibration(result: HazardResult, canvas: Canvas, *, data: Data | None = None) -> None:
@@ -165,8 +164,8 @@ def calibration(result: HazardResult, canvas: Canvas, *, data: Data | None = Non
     thirds.plot([], [], color=GREY, linestyle="-", linewidth=0.7, label=str(MODEL_NAMES["turnbull"]))
     _time_axis(thirds, result)
     canvas.label(thirds, y=AXIS_NAMES["survival"])
-    for axes in (uniform, thirds):
-        _legend(axes)
+    _legend(uniform, corner="upper left")
+    _legend(thirds)
 
 
 PLOTS: dict[str, Any] = {
@@ -191,6 +190,8 @@ def _curve_axes(
     counted = groups if standardise is None else [populations.everybody]
     axes = canvas.axes(width=5.6, height=3.5 + 0.16 * len(counted))
     _draw_curves(axes, result, result.curves(kind=kind, by=by, standardise=standardise, data=data), kind)
+    if any(group.follow_up < result.model.last_time for group in groups):
+        axes.plot([], [], "x", color=GREY, label=str(Text("Extrapolated from here")))
     _numbers_at_risk(axes, counted, round_times(result.model))
     return axes, groups
 
@@ -227,8 +228,6 @@ def _draw_series(axes: Any, table: pd.DataFrame) -> None:
             beyond = curve.iloc[max(len(seen) - 1, 0) :]
             axes.plot(beyond["time"], beyond["estimate"], alpha=0.35, linewidth=1.0, **style)
             axes.plot(beyond["time"].iloc[0], beyond["estimate"].iloc[0], "x", color=style["color"])
-    if table["extrapolated"].any():
-        axes.plot([], [], "x", color=GREY, label=str(Text("Extrapolated from here")))
 
 
 def _turnbull(axes: Any, result: HazardResult, group: Group, colour: str) -> None:
@@ -276,10 +275,13 @@ def _numbers_at_risk(axes: Any, groups: list[Group], times: Floats) -> None:
             write(f"{count:,.0f}", time, line, ha="center")
 
 
-def _legend(axes: Any) -> None:
+def _legend(axes: Any, *, above: bool = False, corner: str = "best") -> None:
     # Named outright, because matplotlib would skip a label that starts with an underscore.
     lines = [line for line in axes.lines if not line.get_label().startswith("_child")]
-    axes.legend(lines, [line.get_label() for line in lines], ncols=1 + len(lines) // 7)
+    place = {"loc": corner, "ncols": 1 + len(lines) // 7}
+    if above:
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "borderpad": 0}
+    axes.legend(lines, [line.get_label() for line in lines], **place)
 
 
 def _variables(result: HazardResult, chosen: Sequence[Any]) -> list[Any]:

@@ -14,11 +14,16 @@ from cohortkit.hazard._intervals import Intervals
 from cohortkit.results import Result, read_saved
 from cohortkit.results.classification import Classification
 from cohortkit.tables import Design, categories
+from cohortkit.text import Text
 
 Profiles: TypeAlias = str | PathLike[str] | Result[Any]
 """A fitted profile model, or the file in which one is saved."""
 
 COLUMN = "profile"
+PROFILE_NOTE = Text(
+    "The effects are those of the latent profiles, corrected for errors in their assignment by "
+    "three-step maximum likelihood. Standard errors take the profile model's table of errors as known."
+)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError
-from cohortkit.hazard._classic import StepFit, fit_classic
-from cohortkit.hazard._classic._curves import Kind
+from cohortkit.hazard._classic import Kind, StepFit, fit_classic
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.text import Text
 
 MAX_STRATA = 20
 
@@ -34,6 +34,10 @@ class Strata:
     @property
     def converged(self) -> bool:
         return all(fit.converged for fit in self.fits)
+
+    @property
+    def cautions(self) -> tuple[Text, ...]:
+        return tuple(caution for fit in self.fits for caution in fit.cautions)
 
     def smoothed(self) -> Self:
         return replace(self, fits=tuple(fit.smoothed() for fit in self.fits))
@@ -70,14 +74,8 @@ def fit_strata(rows: Intervals, x: Floats, clusters: Ints | None, start: float) 
         )
     members, fits = list(groups.indices.values()), []
     for own in members:
-        fit = fit_classic(
-            "turnbull",
-            rows.take(own),
-            x[own, :0],
-            [],
-            None if clusters is None else clusters[own],
-            start=start,
-        )
+        own_clusters = None if clusters is None else clusters[own]
+        fit = fit_classic("turnbull", rows.take(own), x[own, :0], [], own_clusters, start=start)
         assert isinstance(fit, StepFit)
         fits.append(fit)
     return Strata(x[[own[0] for own in members]], tuple(fits))

@@ -54,6 +54,12 @@ def contrast(compared: str, reference: str) -> Text:
     return Text("{compared} against {reference}", compared=compared, reference=reference.rpartition(" = ")[2])
 
 
+def moment(model: HazardModel, time: float) -> Text:
+    if model.time_unit:
+        return Text("{time:.4g} {unit}", time=time, unit=model.time_unit)
+    return Text("time {time:.4g}", time=time)
+
+
 def time_label(model: HazardModel) -> Text:
     if model.time_unit:
         return Text("Time ({unit})", unit=model.time_unit)

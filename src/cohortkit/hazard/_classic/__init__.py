@@ -1,7 +1,7 @@
 """The classical models for interval-censored times, on arrays: step baselines and parametric families."""
 
 from cohortkit.hazard._classic._curves import Kind
-from cohortkit.hazard._classic._entry import CLASSIC_MODELS, PARAMETRIC_MODELS, fit_classic, fit_turnbull
+from cohortkit.hazard._classic._entry import PARAMETRIC_MODELS, fit_classic, fit_turnbull
 from cohortkit.hazard._classic._inference import ALL_TERMS, ChiSquare, log_rank, term_tests
 from cohortkit.hazard._classic._latent import fit_latent
 from cohortkit.hazard._classic._parametric_model import ParametricFit
@@ -10,7 +10,6 @@ from cohortkit.hazard._classic._step_model import StepFit
 
 __all__ = [
     "ALL_TERMS",
-    "CLASSIC_MODELS",
     "PARAMETRIC_MODELS",
     "STEP_MODELS",
     "ChiSquare",

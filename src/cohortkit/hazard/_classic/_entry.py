@@ -14,7 +14,6 @@ from cohortkit.hazard._classic._step_model import StepFit
 from cohortkit.hazard._intervals import Intervals
 
 PARAMETRIC_MODELS = tuple(FAMILIES)
-CLASSIC_MODELS = STEP_MODELS + PARAMETRIC_MODELS
 
 
 def fit_classic(
@@ -27,7 +26,7 @@ def fit_classic(
     seed: int = 0,
     start: float = 0.0,
 ) -> StepFit | ParametricFit:
-    """Fit one of `CLASSIC_MODELS` to covariates `x`, which hold no intercept and no collinear columns.
+    """Fit a step or parametric model to covariates `x`, which hold no intercept and no collinear columns.
 
     Parameters
     ----------
@@ -38,10 +37,6 @@ def fit_classic(
     start
         Step models give survival conditional on no event by this time.
     """
-    if model == "turnbull" and x.shape[1]:
-        raise InputError("Turnbull's estimate takes no covariates: write `~ 1`, or use the cox model.")
-    if start and model not in STEP_MODELS:
-        raise InputError(f"start applies to the {', '.join(STEP_MODELS)} models, not to {model}.")
     if bootstrap and model in STEP_MODELS and not x.shape[1]:
         raise InputError("The bootstrap gives the errors of coefficients, and this model has none.")
     rows, x, clusters = informative(rows, x, clusters)
@@ -53,9 +48,9 @@ def fit_classic(
     return bootstrapped(fit, rows, x, clusters, bootstrap, seed) if bootstrap else fit
 
 
-def fit_turnbull(rows: Intervals, bands: bool = False, start: float = 0.0) -> StepFit:
-    """Turnbull's estimate, by default without the uncertainty that a plot of it does not need."""
+def fit_turnbull(rows: Intervals, start: float = 0.0) -> StepFit:
+    """Turnbull's estimate, without the uncertainty that a plot of it does not need."""
     rows, x, _ = informative(rows, np.empty((len(rows), 0)), None)
     if not len(rows):
         raise InputError("No row says anything about its event time.")
-    return fit_steps("turnbull", rows, x, [], start=start, bands=bands)
+    return fit_steps("turnbull", rows, x, [], start=start, bands=False)

@@ -8,8 +8,7 @@ import pandas as pd
 
 from cohortkit.compute import Bools, Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
-from cohortkit.errors import FitError, warn
-from cohortkit.hazard._classic._newton import square_root, standardise
+from cohortkit.errors import FitError
 from cohortkit.hazard._classic._parametric_fit import LogTimes, ParametricLikelihood, natural_scale
 from cohortkit.hazard._classic._parametric_model import ParametricFit
 from cohortkit.hazard._classic._step_errors import step_errors
@@ -17,6 +16,7 @@ from cohortkit.hazard._classic._step_fit import STEP_MODELS, lay_out
 from cohortkit.hazard._classic._step_model import StepFit
 from cohortkit.hazard._classic._step_solver import maximise_steps
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._matrices import square_root, standardise
 from cohortkit.text import Text
 
 ALL_TERMS = "(all)"
@@ -174,7 +174,7 @@ def bootstrapped(
         own = fit.root[-len(spread) :] / errors[:, None]
         carried = fit.root @ np.linalg.pinv(own)
         root = np.hstack([fit.root - carried @ own, carried @ (resampled / errors[:, None])])
-    notes = fit.notes
+    cautions = fit.cautions
     if len(finite) < draws:
         note = Text(
             "{failed:,} of {draws:,} bootstrap draws had no finite estimate and were left out, so the "
@@ -182,9 +182,8 @@ def bootstrapped(
             failed=draws - len(finite),
             draws=draws,
         )
-        warn(note)
-        notes += (note,)
-    return replace(fit, root=root, notes=notes)
+        cautions += (note,)
+    return replace(fit, root=root, cautions=cautions)
 
 
 def _draw(job: _Resampling, draw: int) -> Floats | None:

@@ -13,18 +13,11 @@ import numpy as np
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError
 from cohortkit.hazard._classic._inference import informative_rows
-from cohortkit.hazard._classic._newton import (
-    Expansion,
-    cluster_root,
-    inverse_root,
-    maximise,
-    standardise,
-    weighted_gram,
-)
+from cohortkit.hazard._classic._newton import Expansion, cluster_root, maximise
 from cohortkit.hazard._classic._parametric_fit import TOLERANCE, LogTimes, ParametricLikelihood, describe
 from cohortkit.hazard._classic._parametric_model import ParametricFit
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.text import Text
+from cohortkit.hazard._matrices import inverse_root, standardise, weighted_gram
 
 
 @dataclass(frozen=True)
@@ -131,9 +124,4 @@ def fit_latent(
     root = inverse_root(best.expansion.information)
     if clusters is not None:
         root = cluster_root(root, likelihood.expand_with_scores(best.theta)[1], clusters[keep])
-    fit = describe(model, best, root, columns, times.origin, list(names))
-    method = Text(
-        "The effects are those of the latent profiles, corrected for errors in their assignment by "
-        "three-step maximum likelihood. Standard errors take the profile model's table of errors as known."
-    )
-    return replace(fit, notes=(method, *fit.notes))
+    return describe(model, best, root, columns, times.origin, list(names))

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortkit.compute import Bools, Floats, Ints
-from cohortkit.errors import InputError, warn
+from cohortkit.errors import InputError
+from cohortkit.hazard._matrices import inverse_root, square_root
 from cohortkit.text import Text
 
 _MAX_ITERATIONS = 200
 _MAX_HALVINGS = 40
 _LONGEST_STEP = 10.0
-_GRAM_ROWS = 4096
-_STILL_MOVING = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,32 +32,6 @@ class Maximum:
     expansion: Expansion
     step: Floats
     converged: bool
-
-
-@dataclass(frozen=True)
-class Standardised:
-    """Covariates as z = (x - centre) / scale, so that no result depends on their units."""
-
-    z: Floats
-    centre: Floats
-    scale: Floats
-
-    def diverging(self, step: Floats) -> Bools:
-        """The columns whose coefficient would still move the predictor, although the likelihood is flat."""
-        moving = np.abs(step) > 1e-6
-        if moving.any():
-            moving &= np.abs(step) * np.ptp(self.z, axis=0) > _STILL_MOVING
-        return moving
-
-
-def standardise(x: Floats, weights: Floats) -> Standardised:
-    share = weights / weights.sum()
-    centre = share @ x
-    z = np.subtract(x, centre, order="C")
-    scale = np.sqrt(share @ np.square(z))
-    scale[scale == 0] = 1.0
-    z /= scale
-    return Standardised(z, centre, scale)
 
 
 def maximise(expand: Callable[[Floats], Expansion], theta: Floats, tolerance: float) -> Maximum:
@@ -90,36 +63,6 @@ def ascent_step(information: Floats, gradient: Floats) -> Floats:
     return root @ (gradient @ root)
 
 
-def inverse_root(information: Floats) -> Floats:
-    """R such that R R' is the inverse of the information, its eigenvalues first made positive."""
-    scale = np.sqrt(np.abs(np.diag(information)))
-    scale[scale == 0] = 1.0
-    scaled = information / np.outer(scale, scale)
-    try:
-        root = np.linalg.inv(np.linalg.cholesky(scaled)).T
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(np.nan_to_num(scaled))
-        root = vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))
-    unscaled: Floats = root / scale[:, None]
-    return unscaled
-
-
-def square_root(covariance: Floats) -> Floats:
-    """R such that R R' is `covariance`, which may be singular."""
-    values, vectors = np.linalg.eigh(covariance)
-    root: Floats = vectors * np.sqrt(np.maximum(values, 0.0))
-    return root
-
-
-def weighted_gram(z: Floats, weights: Floats) -> Floats:
-    """z' diag(weights) z, in pieces that stay in the cache."""
-    gram = np.zeros((z.shape[1], z.shape[1]))
-    for first in range(0, len(z), _GRAM_ROWS):
-        piece = z[first : first + _GRAM_ROWS]
-        gram += (piece.T * weights[first : first + _GRAM_ROWS]) @ piece
-    return gram
-
-
 def cluster_root(root: Floats, scores: Floats, clusters: Ints) -> Floats:
     """The root of the sandwich covariance, from the model's own and each row's score (dense or sparse)."""
     from scipy import sparse
@@ -135,7 +78,7 @@ def cluster_root(root: Floats, scores: Floats, clusters: Ints) -> Floats:
 
 
 def name_diverging(names: list[str], diverging: Bools) -> tuple[Text, ...]:
-    """Warn of infinite coefficients, and return the warning for the report."""
+    """The warning about infinite coefficients, if there are any."""
     if not diverging.any():
         return ()
     note = Text(
@@ -144,5 +87,4 @@ def name_diverging(names: list[str], diverging: Bools) -> tuple[Text, ...]:
         "use its likelihood-ratio test, or merge the group with another.",
         terms=[name for name, infinite in zip(names, diverging, strict=True) if infinite],
     )
-    warn(note)
     return (note,)

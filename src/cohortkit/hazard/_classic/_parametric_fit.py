@@ -7,20 +7,11 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError
-from cohortkit.hazard._classic._newton import (
-    Expansion,
-    Maximum,
-    Standardised,
-    cluster_root,
-    inverse_root,
-    maximise,
-    name_diverging,
-    standardise,
-    weighted_gram,
-)
+from cohortkit.hazard._classic._newton import Expansion, Maximum, cluster_root, maximise, name_diverging
 from cohortkit.hazard._classic._parametric_kernels import row_terms
 from cohortkit.hazard._classic._parametric_model import FAMILIES, ParametricFit
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._matrices import Standardised, inverse_root, standardise, weighted_gram
 
 TOLERANCE = 1e-12
 """The gain per unit of weight below which Newton's method stops."""
@@ -43,10 +34,9 @@ class LogTimes:
 
     @classmethod
     def of(cls, rows: Intervals) -> Self:
-        event, weights = rows.event, rows.weights
+        weights = rows.weights
         # Measuring time in mean waits makes the constant rate, events / exposure, the point theta = 0.
-        exposure = np.where(event, (rows.left + rows.right) / 2, rows.left) - rows.entry
-        origin = float(np.log((weights @ exposure) / (weights @ event)))
+        origin = -float(np.log(rows.constant_rate))
         with np.errstate(divide="ignore"):
             low, high = np.log(rows.left) - origin, np.log(rows.right) - origin
             entry = np.log(rows.entry) - origin if rows.truncated else None
@@ -172,7 +162,7 @@ def describe(
         log_likelihood=best.expansion.value + float(best.expansion.gradient @ best.step) / 2,
         n_parameters=len(best.theta),
         converged=True,
-        notes=name_diverging(names, diverging),
+        cautions=name_diverging(names, diverging),
     )
 
 

@@ -33,7 +33,7 @@ class ParametricFit(DeltaCurves):
     log_likelihood: float
     n_parameters: int
     converged: bool
-    notes: tuple[Text, ...]
+    cautions: tuple[Text, ...]
 
     @property
     def covariance(self) -> Floats:

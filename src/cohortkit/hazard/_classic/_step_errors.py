@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
-from cohortkit.hazard._classic._newton import cluster_root, inverse_root, weighted_gram
+from cohortkit.hazard._classic._newton import cluster_root
 from cohortkit.hazard._classic._step_kernels import add_knot_edges
 from cohortkit.hazard._classic._step_solver import Point, StepLikelihood
 from cohortkit.hazard._classic._support import OPEN, Spans
+from cohortkit.hazard._matrices import inverse_root, weighted_gram
 
 _MAX_KNOTS = 160
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
-from cohortkit.errors import ConvergenceWarning, FitError, InputError, warn
-from cohortkit.hazard._classic._newton import Standardised, name_diverging, standardise
+from cohortkit.errors import FitError, InputError
+from cohortkit.hazard._classic._newton import name_diverging
 from cohortkit.hazard._classic._step_errors import StepErrors, step_errors
 from cohortkit.hazard._classic._step_kernels import DISTRIBUTION, HAZARD, ODDS
 from cohortkit.hazard._classic._step_model import StepFit
 from cohortkit.hazard._classic._step_solver import Point, StepLikelihood, maximise_steps
 from cohortkit.hazard._classic._support import Support, find_support, merge_equal
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._matrices import Standardised, standardise
 from cohortkit.text import Text
 
 STEP_MODELS = ("turnbull", "cox", "proportional-odds")
@@ -97,22 +98,11 @@ def fit_steps(
         n_innermost=problem.support.n_innermost,
         converged=converged,
         certificate=_certificate(point) if likelihood.link == DISTRIBUTION else None,
-        notes=name_diverging(names, diverging),
+        cautions=name_diverging(names, diverging),
     )
     if start:
         fit = _given_survival_to(fit, start)
-    if not converged:
-        warn(f"The {model} fit stopped before it reached its maximum.", ConvergenceWarning)
-    notes = fit.notes + _early_extinction(fit)
-    if (first_entry := float(rows.entry.min())) > start:
-        notes += (
-            Text(
-                "Nobody entered before time {time:g}, so the step estimate describes people who were still "
-                "free of the event then.",
-                time=first_entry,
-            ),
-        )
-    return replace(fit, edges=_hazard_edges(fit, rows), notes=notes)
+    return replace(fit, edges=_hazard_edges(fit, rows), cautions=fit.cautions + _early_extinction(fit))
 
 
 def _check_finite(problem: StepProblem, point: Point, names: list[str]) -> None:
@@ -184,7 +174,7 @@ def _hazard_edges(fit: StepFit, rows: Intervals) -> Floats:
 
 
 def _early_extinction(fit: StepFit) -> tuple[Text, ...]:
-    """Warn if survival reaches zero before the last people enter."""
+    """The warning, if survival reaches zero before the last people enter."""
     early = np.flatnonzero(np.isinf(fit.jumps[:-1]))
     if not len(early):
         return ()
@@ -195,5 +185,4 @@ def _early_extinction(fit: StepFit) -> tuple[Text, ...]:
         first=float(fit.upper[early[0]]),
         start=float(fit.upper[early[-1]]),
     )
-    warn(note)
     return (note,)

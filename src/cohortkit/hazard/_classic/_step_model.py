@@ -53,7 +53,7 @@ class StepFit(DeltaCurves):
     n_innermost: int
     converged: bool
     certificate: float | None
-    notes: tuple[Text, ...]
+    cautions: tuple[Text, ...]
     smooth: bool = False
 
     @property

@@ -9,7 +9,10 @@ from cohortkit.compute import Floats
 from cohortkit.compute.splines import bspline_values
 from cohortkit.hazard._intervals import Intervals
 
+BINS = 24
 CURVES = 12
+# A crowd of ends at one time, such as the close of a study, would put a jump in G and a kink in the hazard.
+LARGEST_TIE = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,13 @@ class TimeScale:
         seen = np.isfinite(ends) & (ends > np.tile(rows.entry, 2))
         distinct, index = np.unique(ends[seen], return_inverse=True)
         counts = np.bincount(index, np.tile(rows.weights, 2)[seen])
+        counts = np.minimum(counts, LARGEST_TIE * counts.sum())
         ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
         ranks[-1] = 1.0
         clock = (distinct - origin) / (distinct[-1] - origin)
-        return cls(np.append(origin, distinct), np.append(0.0, (ranks + clock) / 2))
+        # Straight within each bin, or the hazard would wobble with every cluster of visits.
+        steps = np.linspace(0, 1, BINS + 1)
+        return cls(np.interp(steps, np.append(0.0, (ranks + clock) / 2), np.append(origin, distinct)), steps)
 
     def edges(self, bins: int) -> Floats:
         """Edges at equal steps of G."""

@@ -4,16 +4,11 @@ import numpy as np
 
 from cohortkit.compute import Floats, stream
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._matrices import inverse_root
 from cohortkit.hazard._network._ensemble import Ensemble
 from cohortkit.hazard._network._imputed import BINS, equal_edges, sigmoid_to_tanh
 from cohortkit.hazard._network._likelihood import Layout, Likelihood
-from cohortkit.hazard._network._training import (
-    HIDDEN_UNITS,
-    constant_rate,
-    inverse_root,
-    minimise,
-    standardisation,
-)
+from cohortkit.hazard._network._training import HIDDEN_UNITS, minimise, network_inputs
 
 DECAYS = (0.1, 0.3, 1.0, 3.0, 10.0)
 FOLDS = 3
@@ -22,13 +17,12 @@ ROUNDS = 4
 
 def fit_decayed_network(rows: Intervals, x: Floats, seed: int) -> Ensemble:
     """One network without bands, whose decay has the best cross-validated likelihood."""
-    centre, scale = standardisation(x, rows.weights)
-    inputs = np.column_stack([np.ones(len(x)), (x - centre) / scale])
+    inputs, centre, scale = network_inputs(x, rows.weights)
     layout = Layout(equal_edges(rows), np.eye(BINS), inputs.shape[1], HIDDEN_UNITS)
     to_tanh, random = sigmoid_to_tanh(layout), stream(seed)
     to_sigmoid = np.linalg.pinv(to_tanh)
     level = np.zeros(layout.size)
-    level[:BINS] = np.log(constant_rate(rows))
+    level[:BINS] = np.log(rows.constant_rate)
     start = level + to_tanh @ random.uniform(-0.5, 0.5, len(to_sigmoid))
 
     def train(likelihood: Likelihood, decay: float) -> Floats:

@@ -1,12 +1,12 @@
 """A fitted ensemble of piecewise-exponential networks: its curves and their uncertainty."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cohortkit.compute import Floats, Floats32
-from cohortkit.hazard._classic._curves import Kind
+from cohortkit.hazard._classic import Kind
 from cohortkit.hazard._network._kernels import LARGEST_LOG_HAZARD
 from cohortkit.hazard._network._likelihood import Layout, bin_of
 
@@ -91,24 +91,23 @@ class Ensemble:
         """The error of the weighted sum of rows' curves, as a linear map of independent normal variables."""
         layout, spread = self.layout, self._spread
         gradients = np.zeros((len(self.roots), len(times), layout.size))
-        shifts = np.zeros((len(times), len(spread)))
+        totals = np.zeros((len(times), len(spread)))
         for span in self._chunks(len(x), len(times) * layout.curves):
-            inputs = self.inputs(x[span])
-            slopes = self._slopes(kind, x[span], times) * weights[span, :, None]
-            flat = slopes.reshape(len(inputs), -1)
-            for gradient, member in zip(gradients, self.members, strict=False):
-                features, turns = self._derivatives(member, inputs)
-                by_outer = (features.T @ flat).reshape(layout.features, len(times), layout.curves)
-                by_turn = (turns.T @ flat).reshape(layout.units, layout.inputs, len(times), layout.curves)
-                by_hidden = np.einsum("hltk,hk->thl", by_turn, layout.split(member)[0][layout.inputs :])
-                gradient[:, : layout.outer_size] += by_outer.transpose(1, 0, 2).reshape(len(times), -1)
-                gradient[:, layout.outer_size :] += by_hidden.reshape(len(times), -1)
-            shifts += np.tensordot(slopes, self._deviations(inputs), axes=([0, 2], [0, 1]))
+            inputs, add_up = self.inputs(x[span]), self._adder(kind, x[span], times, weights[span])
+            for index, network in enumerate(spread):
+                outer, _ = layout.split(network)
+                features, turns = self._derivatives(network, inputs)
+                by_outer = add_up(features).transpose(1, 0, 2).reshape(len(times), -1)
+                totals[:, index] += by_outer @ outer.ravel()
+                if len(self.roots):
+                    by_turn = add_up(turns).reshape(layout.units, layout.inputs * len(times), layout.curves)
+                    by_hidden = (by_turn @ outer[layout.inputs :, :, None]).reshape(-1, len(times))
+                    gradients[index] += np.hstack([by_outer, by_hidden.T])
         within = [
             gradient @ root / np.sqrt(len(self.roots))
             for gradient, root in zip(gradients, self.roots, strict=True)
         ]
-        return np.hstack([*within, shifts])
+        return np.hstack([*within, self._deviations(totals)])
 
     def draw_bin_hazards(self, x: Floats, random: np.random.Generator) -> Floats:
         """Each row's hazard in each bin, under one draw from the fit's uncertainty."""
@@ -149,16 +148,25 @@ class Ensemble:
         steep = 1.0 - features[:, inputs.shape[1] :] ** 2
         return features, (steep[:, :, None] * inputs[:, None]).reshape(len(inputs), -1)
 
-    def _deviations(self, inputs: Floats) -> Floats:
-        """Rows x curves x networks, scaled so that their cross-products are the variance between networks."""
-        each = np.stack([self.coefficients(member, inputs) for member in self._spread], axis=2)
+    def _deviations(self, by_network: Floats) -> Floats:
+        """Centre the last axis, and scale it so that cross-products are the variance between networks."""
         factor = np.sqrt(self.between_factor / max(len(self._spread) - 1, 1))
-        return np.asarray((each - each.mean(axis=2, keepdims=True)) * factor)
+        return np.asarray((by_network - by_network.mean(axis=-1, keepdims=True)) * factor)
+
+    def _adder(self, kind: Kind, x: Floats, times: Floats, weights: Floats) -> Callable[[Floats], Floats]:
+        """Maps rows x columns to columns x times x curves: their sum against the weighted `_slopes`."""
+        if kind == "hazard":
+            # Each time lies in one bin, so its basis can wait until the rows are summed.
+            bins = bin_of(self.edges, times)
+            rates, basis = self.bin_hazards(x)[:, bins] * weights, self.basis[bins]
+            return lambda columns: (columns.T @ rates)[:, :, None] * basis
+        slopes = (self._slopes(kind, x, times) * weights[:, :, None]).reshape(len(x), -1)
+        return lambda columns: (columns.T @ slopes).reshape(-1, len(times), self.layout.curves)
 
     def _covariances(self, x: Floats) -> Floats:
         """The covariance of each row's coefficients: the mean within members, plus that between them."""
         layout, inputs = self.layout, self.inputs(x)
-        deviations = self._deviations(inputs)
+        deviations = self._deviations(np.stack([self.coefficients(one, inputs) for one in self._spread], -1))
         total = deviations @ deviations.transpose(0, 2, 1)
         for root, member in zip(self.roots, self.members, strict=False):
             features, turns = self._derivatives(member, inputs)

@@ -11,9 +11,10 @@ from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.errors import FitError
 from cohortkit.hazard._classic import ParametricFit, fit_classic
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._matrices import inverse_root
 from cohortkit.hazard._network._ensemble import Ensemble
 from cohortkit.hazard._network._likelihood import Layout, Likelihood
-from cohortkit.hazard._network._training import inverse_root, standardisation
+from cohortkit.hazard._network._training import network_inputs
 
 BINS = 12
 EPOCHS = 1000
@@ -51,10 +52,9 @@ def fit_imputed_network(
 
     Returns the ensemble and the table of candidates.
     """
-    centre, scale = standardisation(x, rows.weights)
+    inputs, centre, scale = network_inputs(x, rows.weights)
     exponential = fit_classic("exponential", rows, x, names, clusters)
     assert isinstance(exponential, ParametricFit)
-    inputs = np.column_stack([np.ones(len(x)), (x - centre) / scale])
     problem = Problem(rows, x, inputs, clusters, exponential, seed)
     grid = list(product(HIDDEN_SIZES, LEARNING_RATES))
     candidates = parallel_map(

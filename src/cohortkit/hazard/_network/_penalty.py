@@ -8,9 +8,8 @@ from cohortkit.hazard._network._likelihood import Layout
 # The four groups: baseline; time variation of the linear effects; level and time variation of hidden units.
 START_STRENGTHS = np.array([0.5, 5.0, 3.0, 5.0])
 STRENGTH_LIMITS = (0.01, 1e4)
-VISIT_CAPS = np.array([0.15, 5.0, 20.0, 30.0])
-SINGLE_VISIT_CAPS = np.array([0.03, 5.0, 10.0, 30.0])
-VISIT_COARSENESS, SINGLE_VISIT_COARSENESS = 0.28, 0.55
+# The caps on the strengths behind bands, by coarseness: for close visits, wide visits and a single visit.
+BAND_CAPS = {0.05: (0.7, 10.0, 30.0, 60.0), 0.3: (0.15, 5.0, 20.0, 30.0), 0.55: (0.03, 5.0, 10.0, 30.0)}
 # First differences pull an effect towards a constant; second differences keep its peaks round.
 BEND_WEIGHT = 3.0
 HIDDEN_PRECISION = 12.0
@@ -73,5 +72,5 @@ def band_caps(coarseness: float) -> Floats:
     Intervals too wide to show a peak choose heavy smoothing, which would then rule a peak out. So the caps
     fall smoothly as the intervals widen.
     """
-    share = np.interp(coarseness, [VISIT_COARSENESS, SINGLE_VISIT_COARSENESS], [0.0, 1.0])
-    return np.asarray(VISIT_CAPS ** (1 - share) * SINGLE_VISIT_CAPS**share)
+    by_group = np.log(list(BAND_CAPS.values())).T
+    return np.exp([np.interp(coarseness, list(BAND_CAPS), caps) for caps in by_group])

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from cohortkit.compute import Floats, Ints, parallel_map, stream, workers
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._network._bins import TimeScale, spline_basis
+from cohortkit.hazard._matrices import inverse_root, standardise
+from cohortkit.hazard._network._bins import BINS, TimeScale, spline_basis
 from cohortkit.hazard._network._ensemble import Ensemble
 from cohortkit.hazard._network._kernels import quasi_newton_step
 from cohortkit.hazard._network._likelihood import Layout, Likelihood
@@ -17,9 +17,10 @@ from cohortkit.hazard._network._penalty import START_STRENGTHS, Penalty, band_ca
 HIDDEN_UNITS = 6
 # Each hidden unit starts on one covariate, with a little of the rest: bends outnumber interactions.
 OWN_WEIGHT, SHARED_WEIGHT = 0.8, 0.4
-BINS = 24
 READING_BINS = 96
 ROUNDS = 12
+# The information costs more than a round, and changes ever more slowly.
+FRESH_ROUNDS = (1, 3, 7)
 STEPS = 25
 # Past this many rows, early rounds and preconditioners come from a sample of this size.
 SAMPLE_ROWS = 8_000
@@ -76,11 +77,13 @@ def fit_network(
 ) -> Ensemble:
     """Average networks from several random starts. Without hidden units one member is the whole fit."""
     units = units if x.shape[1] else 0
-    centre, scale = standardisation(x, rows.weights)
+    inputs, centre, scale = network_inputs(x, rows.weights)
     time_scale = TimeScale.of(rows)
     layout = Layout(time_scale.edges(BINS), spline_basis(BINS), x.shape[1] + 1, units)
-    inputs = np.column_stack([np.ones(len(x)), (x - centre) / scale])
-    problem = _problem(rows, inputs, layout, clusters, band_caps(time_scale.coarseness(rows)), seed)
+    caps = band_caps(time_scale.coarseness(rows))
+    if clusters is not None:
+        rows = replace(rows, weights=rows.weights / _design_effect(rows, inputs, layout, clusters, seed))
+    problem = _problem(rows, inputs, layout, clusters, caps, seed)
     trained = parallel_map(_fit_member, range(members if units else 1), problem, label="Fitting networks")
     replicates = parallel_map(_fit_replicate, range(bootstrap), problem, label="Bootstrap")
     rooted = [] if bootstrap else trained
@@ -100,23 +103,15 @@ def fit_network(
     )
 
 
-def standardisation(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The weighted mean and standard deviation of each column."""
-    share = weights / weights.sum()
-    centre = share @ x
-    # A column can be constant within a fold of cross-validation.
-    return centre, np.where(np.ptp(x, axis=0) > 0, np.sqrt(share @ (x - centre) ** 2), 1.0)
+def network_inputs(x: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """(1, z) for each row, and the centre and scale that give z."""
+    columns = standardise(x, weights)
+    return np.column_stack([np.ones(len(x)), columns.z]), columns.centre, columns.scale
 
 
-def constant_rate(rows: Intervals) -> float:
-    """Events over time at risk, with each event in the middle of its interval."""
-    end = np.where(rows.event, (rows.left + rows.right) / 2, rows.left)
-    return float(rows.weights @ rows.event / (rows.weights @ (end - rows.entry)))
-
-
-def inverse_root(precision: Floats) -> Floats:
-    """A lower triangular R such that R R' is the inverse."""
-    return np.asarray(dtrtri(np.linalg.cholesky(precision[::-1, ::-1]).T)[0][::-1, ::-1].copy())
+def _inverse(precision: Floats) -> Floats:
+    root = inverse_root(precision)
+    return root @ root.T
 
 
 def _problem(
@@ -135,6 +130,21 @@ def _problem(
     early = replace(sample, weights=sample.weights / (sample.weights / rows.weights[kept]).mean())
     first, guide = (Likelihood(part, inputs[kept], layout) for part in (early, sample))
     return Problem(rows, inputs, clusters, likelihood, first, guide, caps, bendable, seed)
+
+
+def _design_effect(rows: Intervals, inputs: Floats, layout: Layout, clusters: Ints, seed: int) -> float:
+    """How many rows carry one independent row's information, as measured on the spline model.
+
+    Smoothness is chosen by likelihood, which would otherwise take a cluster's repeats for evidence.
+    """
+    layout = replace(layout, units=0)
+    problem = _problem(rows, inputs, layout, None, START_STRENGTHS, seed)
+    with workers(1):
+        parameters = _train(problem, stream(seed, MEMBER_STREAM)).parameters
+        information = problem.likelihood.information(parameters)
+        covariance = _inverse(information + Penalty(layout).matrix(START_STRENGTHS))
+        spread = problem.likelihood.score_spread(parameters, clusters)
+    return max(float(np.sum(covariance * spread) / np.sum(covariance * information)), 1.0)
 
 
 def _bendable(inputs: Floats) -> Ints:
@@ -189,33 +199,39 @@ def _train(problem: Problem, random: np.random.Generator) -> State:
     layout = problem.likelihood.layout
     start = np.zeros(layout.size)
     outer, hidden = layout.split(start)
-    outer[0] = np.log(max(constant_rate(problem.rows), 1e-3 / layout.edges[-1] / len(problem.rows)))
+    outer[0] = np.log(max(problem.rows.constant_rate, 1e-3 / layout.edges[-1] / len(problem.rows)))
     hidden[:] = random.standard_normal(hidden.shape)
     if layout.units:
         hidden[:, 1:] *= SHARED_WEIGHT / np.sqrt(layout.inputs - 1)
         hidden[np.arange(layout.units), np.resize(random.permutation(problem.bendable), layout.units)] += (
             OWN_WEIGHT
         )
-    state = _rounds(State(start, start, START_STRENGTHS), problem.early, problem.early, ROUNDS)
+    state = _rounds(State(start, start, START_STRENGTHS), problem.early, problem.early, ROUNDS, FRESH_ROUNDS)
     if problem.early is problem.likelihood:
         return state
-    return _rounds(state, problem.likelihood, problem.sample, FULL_ROUNDS)
+    return _rounds(state, problem.likelihood, problem.sample, FULL_ROUNDS, (1,))
 
 
-def _rounds(state: State, likelihood: Likelihood, guide: Likelihood, rounds: int) -> State:
-    """Alternate between the parameters and the strengths. `guide` supplies the information."""
+def _rounds(
+    state: State, likelihood: Likelihood, guide: Likelihood, rounds: int, fresh: tuple[int, ...]
+) -> State:
+    """Alternate between the parameters and the strengths.
+
+    `guide` supplies the information, at the start and after the rounds in `fresh`.
+    """
     penalty = Penalty(likelihood.layout)
     parameters, strengths = state.parameters, state.strengths
     information, settled = guide.information(parameters), False
-    for remaining in reversed(range(rounds)):
+    for done in range(1, rounds + 1):
         prior = penalty.matrix(strengths)
-        root = inverse_root(information + prior)
-        parameters = minimise(likelihood, prior, state.centre, parameters, root @ root.T)
-        if settled or not remaining:
+        covariance = _inverse(information + prior)
+        parameters = minimise(likelihood, prior, state.centre, parameters, covariance)
+        if settled or done == rounds:
             break
-        information = guide.information(parameters)
-        root = inverse_root(information + prior)
-        strengths, settled = penalty.update(strengths, parameters, root @ root.T)
+        if done in fresh:
+            information = guide.information(parameters)
+            covariance = _inverse(information + prior)
+        strengths, settled = penalty.update(strengths, parameters, covariance)
     return State(parameters, state.centre, strengths)
 
 

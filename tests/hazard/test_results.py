@@ -1,0 +1,228 @@
+"""What a hazard result answers, for every model."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cohortkit as ck
+from cohortkit.hazard import pool, simulate
+from cohortkit.hazard._curves import Estimate
+from cohortkit.hazard._estimators import MODELS
+from cohortkit.hazard._groups import weighted_quantiles
+from cohortkit.hazard._peaks import find_peaks
+from cohortkit.hazard._plots import PLOTS
+
+FORMULA = "Interval(left, right) ~ group + x2"
+LIMITS = ["estimate", "conf_low", "conf_high"]
+FIXTURES = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture(scope="module")
+def data():
+    people = simulate(300, truth="weibull", seed=3)
+    return people.assign(group=np.where(people["x1"] == 1, "b", "a"))
+
+
+@pytest.fixture(scope="module")
+def fits(data):
+    formulas = dict.fromkeys(MODELS, FORMULA) | {"turnbull": "Interval(left, right) ~ group"}
+    return {
+        model: ck.fit_hazard(formula, data, model=model, members=2) for model, formula in formulas.items()
+    }
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_answers_alike_and_the_same_after_loading(fits, data, model, tmp_path):
+    result = fits[model]
+    assert {"term", "std_error", "p_value", *LIMITS} <= set(result.tidy())
+    assert "group[b]" in list(result.tidy()["term"]) and "group" in str(result)
+    assert result.glance()[["n", "converged"]].to_numpy().tolist() == [[300, True]]
+    assert list(result.augment().columns) == [*data.columns, "used", "censoring", "risk", "log_likelihood"]
+    survival = result.predict(data[:2], times=[0, 2, 4])
+    assert list(survival.columns) == ["row", "time", *LIMITS] and list(survival["row"]) == [0, 0, 0, 1, 1, 1]
+    assert (survival[LIMITS].iloc[0] == 1).all() and survival["estimate"][:3].is_monotonic_decreasing
+    assert survival["estimate"].between(survival["conf_low"], survival["conf_high"]).all()
+    assert result.curves(3)["estimate"].item() == pytest.approx(np.mean(data["true_time"] > 3), abs=0.07)
+    result.save(tmp_path / "model.npz")
+    loaded = ck.load(tmp_path / "model.npz")
+    for question in (
+        lambda r: r.tidy(),
+        lambda r: r.glance(),
+        lambda r: r.predict(data[:5], [1, 3], "hazard"),
+        lambda r: r.curves([1, 3], by="group", data=data),
+        lambda r: r.augment(data),
+    ):
+        pd.testing.assert_frame_equal(question(loaded), question(result))
+    assert loaded.document().tables["terms"].equals(result.document().tables["terms"])
+    with pytest.raises(ck.InputError, match="data="):
+        loaded.curves()
+
+
+@pytest.mark.parametrize("model", ["network", "imputed-network", "turnbull", "cox", "weibull"])
+def test_format_1_models_still_predict_as_they_did(model):
+    stored = pd.read_csv(FIXTURES / "predictions.csv").query("model == @model")
+    found = ck.load(FIXTURES / f"{model}.npz").predict(
+        pd.DataFrame({"group": ["a", "b"], "x2": [0.5, -1]}), [1, 4]
+    )
+    np.testing.assert_allclose(found[LIMITS], stored[LIMITS], rtol=1e-6)
+
+
+def test_standardised_risks_are_means_of_predictions(fits, data):
+    result = fits["network"]
+    row, at = result.tidy().set_index("term").loc["x2"], result.glance()["at"].item()
+    low, high = (
+        result.predict(data.assign(x2=v), at, "risk")["estimate"].mean()
+        for v in data["x2"].quantile([0.25, 0.75])
+    )
+    assert (row["estimate"], row["risk_difference"]) == pytest.approx((high / low, high - low))
+    assert row["conf_low"] * row["conf_high"] == pytest.approx(row["estimate"] ** 2)
+    observed = result.curves(at, "risk", by={"x2": [0]})
+    assert list(observed["group"]) == ["x2 ≤ 0", "x2 > 0"]
+    assert observed["estimate"][1] == pytest.approx(result.augment().query("x2 > 0")["risk"].mean())
+
+
+def test_a_large_population_is_represented_closely():
+    data = simulate(20_000)
+    result = ck.fit_hazard("Interval(left, right) ~ x1 + x2", data, model="weibull")
+    expected = result.predict(data.assign(x1=1), 3)["estimate"].mean()
+    assert result.curves(3, standardise={"x1": [1]})["estimate"].item() == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("model", ["cox", "weibull"])
+def test_hazard_ratios_over_time_are_constant_where_the_model_says_so(fits, model):
+    term = fits[model].tidy().set_index("term").loc["group[b]"]
+    expected = term[["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]].to_numpy(float)
+    np.testing.assert_allclose(fits[model].hazard_ratios("group", [1, 3])[LIMITS], [expected] * 2, rtol=1e-6)
+
+
+def test_crossing_hazards_give_a_ratio_that_changes_sides():
+    result = ck.fit_hazard("Interval(left, right) ~ x1", simulate(2000, truth="crossing"), model="spline")
+    early, late = result.hazard_ratios("x1", [0.5, 5]).itertuples()
+    assert early.conf_low > 1 > late.conf_high
+
+
+def test_quantiles_invert_the_curve_and_its_band(fits, data):
+    result = fits["network"]
+    for quantile, curve in [
+        (result.quantiles(data[:1], 0.2), lambda times: result.predict(data[:1], times, "risk")),
+        (result.quantiles(probabilities=0.2), lambda times: result.curves(times, "risk")),
+    ]:
+        found = curve(quantile[LIMITS].iloc[0].to_numpy())
+        np.testing.assert_allclose(np.diag(found[["estimate", "conf_high", "conf_low"]]), 0.2, atol=5e-4)
+    assert np.isinf(result.quantiles(probabilities=0.999)["estimate"].item())
+    assert 6 < result.quantiles(probabilities=0.999, extrapolate=True)["estimate"].item() < np.inf
+
+
+def test_turnbull_on_right_censored_times_is_kaplan_meier():
+    rows = pd.DataFrame({"time": [1, 2, 2, 3, 4, 5], "died": [1, 1, 0, 1, 0, 1]})
+    result = ck.fit_hazard("Surv(time, died) ~ 1", rows, model="turnbull")
+    np.testing.assert_allclose(
+        result.predict(times=[1, 2.5, 3, 5])["estimate"], [5 / 6, 2 / 3, 4 / 9, 0], atol=1e-6
+    )
+    assert result.quantiles(probabilities=0.5)["estimate"].item() == pytest.approx(3)
+    assert list(result.groups().everybody.at_risk([0, 2, 3])) == [6, 5, 3]
+
+
+def test_times_past_follow_up_are_refused_or_marked(fits, data):
+    with pytest.raises(ck.InputError, match="after the end of follow-up"):
+        fits["network"].predict(data[:1], 7)
+    with pytest.warns(ck.StatisticalWarning, match="after the end of follow-up"):
+        fits["weibull"].predict(data[:1], 7)
+    assert list(fits["network"].curves([5, 7], extrapolate=True)["extrapolated"]) == [False, True]
+    short = data[(data["group"] == "a") | (data["right"] < 3)]
+    assert list(fits["network"].curves(4, by="group", data=short)["extrapolated"]) == [False, True]
+
+
+def test_the_share_of_a_peak_is_its_chance_of_topping_both_troughs():
+    curve = Estimate(np.array([0, 1, 0, 3, 2.99, 3.02, 0.0]), np.diag([0, 1, 0, 0, 0, 0.1, 0.0]))
+    peaks = find_peaks(np.arange(7.0), curve, 0.95, np.random.default_rng(0))
+    assert list(peaks["time"]) == [1, 5] and list(peaks["claimed"]) == [False, True]
+    assert peaks["share"][0] == pytest.approx(0.8413, abs=0.02)
+
+
+def test_scores_equal_their_definitions(fits, data):
+    result, rows = fits["weibull"], data[:60]
+    scores = result.evaluate(rows).iloc[0]
+    certain = concordant = 0
+    for i, right in enumerate(rows["right"]):
+        if np.isfinite(right):
+            risk, later = result.predict(rows, right, "risk")["estimate"], rows["left"] >= right
+            certain, concordant = certain + later.sum(), concordant + (risk[later] < risk[i]).sum()
+    assert scores["concordance"] == pytest.approx(concordant / certain)
+    assert scores["usable_pairs"] == pytest.approx(certain / (60 * 59 / 2))
+    assert result.evaluate()["log_likelihood"].item() == pytest.approx(
+        result.glance()["log_likelihood"].item()
+    )
+    faster = data.assign(left=data["left"] / 2, right=data["right"] / 2)
+    assert (
+        result.evaluate()["calibration_error"].item()
+        < 0.03
+        < 0.15
+        < result.evaluate(faster)["calibration_error"].item()
+    )
+
+
+def test_cross_validation_finds_the_true_family_and_is_less_flattering_than_the_fit():
+    result = ck.fit_hazard(
+        "Interval(left, right) ~ x1 + x2 + x3", simulate(800, truth="weibull"), model="weibull"
+    )
+    table = result.compare(["exponential", "turnbull", "cox"]).set_index("model")
+    assert table.loc["weibull", "difference"] == 0 and np.isfinite(table["log_likelihood"]).all()
+    assert table.loc["exponential", "difference"] < -2 * table.loc["exponential", "difference_std_error"] < 0
+    assert table.loc["turnbull", "concordance"] == 0.5
+    assert table.loc["weibull", "log_likelihood"] < result.glance()["log_likelihood"].item()
+
+
+def test_imputed_times_lie_in_their_intervals_and_follow_the_hazard():
+    data = simulate(1500)
+    completed = ck.fit_hazard("Interval(left, right) ~ x1 + x2", data, model="spline").impute(3)
+    events, censored = (completed[completed["status"] == status] for status in (1, 0))
+    assert ((events["left"] < events["time"]) & (events["time"] <= events["right"])).all()
+    assert (censored["time"] == censored["left"]).all() and len(completed) == 4500
+    assert events.groupby("id")["time"].nunique().min() == 3
+    # Times spread evenly over the intervals would put about 33% inside the first peak.
+    near_peak = events[["time", "true_time"]].apply(lambda times: times.between(0.6, 1.4).mean())
+    assert near_peak["time"] == pytest.approx(near_peak["true_time"], abs=0.04)
+
+
+def test_rubins_rules_by_hand():
+    tables = [
+        pd.DataFrame({"term": ["a", "b"], "estimate": [value, 5], "std_error": 1.0}) for value in (1, 2, 3)
+    ]
+    first, second = pool(tables).itertuples()
+    assert (first.estimate, first.std_error**2, first.df) == pytest.approx(
+        (2, 1 + 4 / 3, 2 * (1 + 3 / 4) ** 2)
+    )
+    assert (second.conf_high, second.missing_information) == pytest.approx((5 + 1.959964, 0))
+    with pytest.raises(ck.InputError, match="at least two"):
+        pool(tables[0])
+
+
+def test_weighted_quantiles_are_those_of_repeated_values():
+    random = np.random.default_rng(0)
+    values, counts, levels = random.random(20), random.integers(1, 5, 20), np.linspace(0, 1, 13)
+    np.testing.assert_allclose(
+        weighted_quantiles(values, counts * 1.0, levels), np.quantile(values.repeat(counts), levels)
+    )
+
+
+@pytest.mark.parametrize("kind", PLOTS)
+def test_every_plot_names_its_axes(fits, kind):
+    assert all(axes.get_xlabel() for axes in fits["network"].plot(kind).axes)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_forest_plot_takes_a_single_term(data):
+    result = ck.fit_hazard("Interval(left, right) ~ x2", data, model="cox")
+    point = result.plot("effects").axes[0].lines[1].get_xdata()
+    np.testing.assert_allclose(point.astype(float), result.tidy()["hazard_ratio"])
+
+
+def test_the_survival_plot_draws_the_curves_and_the_numbers_at_risk(fits, data):
+    axes = fits["cox"].plot(by="group").axes[0]
+    np.testing.assert_allclose(
+        axes.lines[0].get_ydata(), fits["cox"].curves(by="group").query("group == 'group = a'")["estimate"]
+    )
+    assert str((data["group"] == "b").sum()) in [text.get_text() for text in axes.texts]
