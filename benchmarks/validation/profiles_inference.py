@@ -6,6 +6,7 @@ python benchmarks/validation/profiles_inference.py coverage [RUNS]
 
 import sys
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -13,28 +14,34 @@ import pandas as pd
 import cohortkit as ck
 from cohortkit.profiles import _simulate as truth
 
-ROWS, DRAWS = 300, 59  # with 59 draws, p <= 0.05 has an exact size of 5%
+ROWS, DRAWS = 300, 39  # with 39 draws, p <= 0.05 has an exact size of 5%
 NULLS = [("equal", 1), ("varying", 1), ("equal", 2), ("varying", 2), ("categorical", 2)]
+
+
+def test_under(kind: str, classes: int, run: int) -> tuple[float, int]:
+    generator = np.random.default_rng([run, classes])
+    member = generator.integers(classes, size=(ROWS, 1))
+    if kind == "categorical":
+        data = pd.DataFrame(generator.binomial(1, 0.25 + 0.5 * member, (ROWS, 6))).add_prefix("u")
+        options = {"categorical": list(data)}
+    else:
+        data = pd.DataFrame(generator.normal(2.0 * member, 1, (ROWS, 3))).add_prefix("y")
+        # With varying variances the test makes its own search, so `starts` only has the null model to find.
+        options = {"indicators": list(data), "variances": kind, "starts": 200 if kind == "equal" else 10}
+    result = ck.fit_profiles(data, classes=classes + 1, bootstrap=DRAWS, seed=run, jobs=1, **options)
+    return result.model.fit.bootstrap.p_value, result.model.fit.bootstrap.failed
 
 
 def size(runs: int) -> None:
     for kind, classes in NULLS:
         tests = []
         for run in range(runs):
-            generator = np.random.default_rng([run, classes])
-            member = generator.integers(classes, size=(ROWS, 1))
-            if kind == "categorical":
-                data = pd.DataFrame(generator.binomial(1, 0.25 + 0.5 * member, (ROWS, 6))).add_prefix("u")
-                options = {"categorical": list(data)}
-            else:
-                data = pd.DataFrame(generator.normal(2.0 * member, 1, (ROWS, 3))).add_prefix("y")
-                options = {"indicators": list(data), "variances": kind}
-            result = ck.fit_profiles(data, classes=classes + 1, bootstrap=DRAWS, seed=run, jobs=1, **options)
-            tests.append(result.glance(tests=False).iloc[0])
-        table = pd.DataFrame(tests)
-        rejected, failed = (table["bootstrap_p"] <= 0.05).mean(), table["bootstrap_failed"].mean() / DRAWS
+            with suppress(ck.FitError):  # the larger model has no admissible solution, and so no test
+                tests.append(test_under(kind, classes, run))
+        p_values, failed = np.transpose(tests)
         print(
-            f"{kind}, {classes} true: rejected {rejected:.1%} of {runs}; failed draws {failed:.2%}",
+            f"{kind}, {classes} true: rejected {np.mean(p_values <= 0.05):.1%} of {len(tests)} at 5%, "
+            f"{np.mean(p_values <= 0.1):.1%} at 10%; failed draws {failed.mean() / DRAWS:.2%}",
             flush=True,
         )
 

@@ -106,7 +106,7 @@ def search(data: pd.DataFrame, **options: int) -> pd.Series:
 
 
 def compare(name: str) -> pd.DataFrame:
-    """1 where a search came within 0.1 of the best known, 0 where not, and blank where it has no such model."""
+    """Whether each search came within 0.1 of the best known; blank where it has no such model."""
     data = standardised(name)
     table = pd.DataFrame({f"seed {seed}": search(data, seed=seed) for seed in SEEDS})
     table = table.assign(long=search(data, starts=LONG_SEARCH, seed=99), **peers(data))

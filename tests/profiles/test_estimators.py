@@ -147,8 +147,8 @@ def test_clusterings_and_agreement_equal_scikit_learn():
         AgglomerativeClustering(3),
         KMeans(3, n_init=10, random_state=0),
     ]
-    for method, twin in zip(_clustering.METHODS, twins, strict=True):
-        labels = _clustering.partition(points, method, 3, generator)
+    found = _clustering.partitions(points, _clustering.linkage_trees(points), 3, generator)
+    for labels, twin in zip(found.values(), twins, strict=True):
         assert _clustering.misclassification(twin.fit_predict(points), labels) == 0
     other = generator.integers(4, size=90)
     assert _clustering.adjusted_rand(labels, other) == pytest.approx(adjusted_rand_score(labels, other))

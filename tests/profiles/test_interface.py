@@ -94,7 +94,7 @@ def test_selecting_and_naming_need_no_refit(fitted, people, scales):
 def test_a_saved_model_answers_alike_and_holds_no_rows(fitted, people, tmp_path):
     fitted.save(tmp_path / "model.npz")
     loaded = ck.load(tmp_path / "model.npz")
-    for question in ("tidy", "glance", "outcome_tests", "error_matrix", "logits"):
+    for question in ("tidy", "glance", "covariate_tests", "outcome_tests", "error_matrix", "logits"):
         assert_frame_equal(getattr(loaded, question)(), getattr(fitted, question)())
     assert_frame_equal(loaded.augment(people), fitted.augment())
     assert_frame_equal(loaded.select(2, data=people).tidy(), fitted.select(2).tidy())
@@ -108,23 +108,14 @@ def test_a_saved_model_answers_alike_and_holds_no_rows(fitted, people, tmp_path)
         loaded.select(2, data=people[1:])
 
 
-def test_a_format_1_model_still_opens():
-    folder = Path(__file__).parent / "fixtures"
-    loaded, expected = ck.load(folder / "format1.npz"), pd.read_csv(folder / "format1_expected.csv")
-    assert_frame_equal(
-        loaded.predict(expected)[["profile", "probability"]],
-        expected[["profile", "probability"]],
-        check_dtype=False,
-    )
-    assert set(loaded.tidy().parameter) == {
-        "proportion",
-        "mean",
-        "variance",
-        "probability",
-        "log odds",
-        "outcome",
-    }
-    assert loaded.glance().bootstrap_draws.max() == 19
+@pytest.mark.parametrize("name", ["mixed", "covariances", "bounded"])
+def test_a_format_1_model_still_opens(name):
+    folder = Path(__file__).parent / "format_1"
+    loaded = ck.load(folder / f"{name}.npz")
+    for answer, kind in ((loaded.predict(folder / "new.csv"), "predictions"), (loaded.tidy(), "terms")):
+        stored = pd.read_csv(folder / f"{name}_{kind}.csv")
+        assert_frame_equal(answer[stored.columns], stored, check_dtype=False)
+    assert loaded.glance().bootstrap_draws.max() == (19 if name == "mixed" else 0)
 
 
 def test_clusterings_are_compared_on_the_same_rows(fitted):

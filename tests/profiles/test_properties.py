@@ -131,6 +131,19 @@ def test_another_reference_gives_the_same_contrasts(fitted):
     assert_allclose(third.estimate[2], first.estimate[2] - first.estimate[3])
 
 
+def test_a_covariate_is_tested_over_its_levels_and_the_profiles(fitted, people, scales):
+    two = fitted.select(2)
+    assert_allclose(two.covariate_tests().p_value, two.covariate_effects().p_value[1:])
+    tests = [
+        ck.fit_profiles(
+            people.assign(site=np.resize(names, 400)), scales, classes=3, starts=5
+        ).covariate_tests(["age", "site"])
+        for names in (list("abc"), list("cab"))
+    ]
+    assert (tests[0].covariate.tolist(), tests[0].df.tolist()) == (["age", "site"], [2, 4])
+    assert_allclose(tests[0].statistic, tests[1].statistic, rtol=1e-4)
+
+
 def test_a_categorical_outcome_is_its_dummies(fitted, people, scales):
     shares = fitted.outcome_means(["sex"]).query("term == 'sex[male]'")
     as_number = ck.fit_profiles(people.assign(male=people.sex == "male"), scales, classes=3, outcomes="male")
@@ -163,13 +176,18 @@ def test_the_cores_and_the_other_models_asked_for_change_nothing(people, scales)
 
 
 def test_with_varying_variances_the_bootstrap_searches_data_and_draws_alike():
-    generator, shortfalls = np.random.default_rng(0), []
-    for _ in range(12):
-        data = pd.DataFrame(generator.normal(size=(200, 3)), columns=list("abc"))
-        row = ck.fit_profiles(data, list("abc"), classes=2, variances="varying", bootstrap=1).glance().iloc[0]
-        shortfalls.append(row.lr_statistic - row.bootstrap_statistic)
-    assert min(shortfalls) > -1e-6
-    assert np.mean(shortfalls) > 1
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    brief, thorough = (
+        ck.fit_profiles(data, list("abc"), classes=2, variances="varying", bootstrap=19, starts=starts)
+        .glance()
+        .iloc[0]
+        for starts in (2, 200)
+    )
+    assert thorough.lr_statistic > thorough.bootstrap_statistic + 1
+    assert (brief.bootstrap_statistic, brief.bootstrap_p) == (
+        thorough.bootstrap_statistic,
+        thorough.bootstrap_p,
+    )
 
 
 def test_a_rare_class_survives_the_sample_of_a_large_table():
@@ -210,8 +228,12 @@ def test_bounded_variances_are_marked_and_have_no_errors(ratings):
     assert bound.std_error.isna().all()
 
 
-def test_an_unidentified_model_has_no_errors():
-    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(200, 2)), columns=["u", "v"])
+@pytest.mark.parametrize("share", [0.5, 0.02])
+def test_an_unidentified_model_has_no_errors_even_where_bounds_would_lend_it_some(share):
+    generator = np.random.default_rng(0)
+    u = generator.random(200) < 0.5
+    data = pd.DataFrame({"u": u, "v": u ^ (u & (generator.random(200) < share))}).astype(int)
     with pytest.warns(ck.StatisticalWarning, match="not identified"):
         result = ck.fit_profiles(data, categorical=["u", "v"], classes=2)
     assert result.tidy().std_error.isna().all()
+    assert result.glance().vlmr_p.isna().all()

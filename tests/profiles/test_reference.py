@@ -1,6 +1,7 @@
 """Stored answers of Mplus, mclust, poLCA and StepMix."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linear_sum_assignment
 
 import cohortkit as ck
+from cohortkit.profiles import _study
 from cohortkit.profiles._em import separation
 from cohortkit.profiles._evidence import Evidence
 from cohortkit.profiles._fit import as_fit
@@ -131,8 +133,9 @@ def test_pisa_agrees_with_mplus(pisa, answers, index):
         assert pisa.select(stored["K"], "equal", "varying").model.fit.parameters == stored["n_parameters"]
         return
     if "note" not in stored:
+        best = max(stored["loglik"], stored.get("best_known_loglik_own_calculation", -np.inf))
         searched = pisa.select(stored["K"], stored["variance_structure"], stored["covariance_structure"])
-        assert searched.model.estimate.log_likelihood > stored["loglik"] - tolerances["loglik"]
+        assert searched.model.estimate.log_likelihood > best - tolerances["loglik"]
     check_mplus(from_mplus_estimates(pisa, fits, stored), stored, tolerances)
     if vuong := stored.get("vlmr_original_vuong_form_own_calculation"):
         row = from_mplus_estimates(pisa, fits, stored, vlmr="vuong").glance().iloc[0]
@@ -140,6 +143,12 @@ def test_pisa_agrees_with_mplus(pisa, answers, index):
             [row.vlmr_mean, row.vlmr_sd], [vuong["mean"], vuong["sd"]], atol=tolerances["vlmr_mean_sd"]
         )
         assert_allclose(row.vlmr_p, vuong["p"], atol=tolerances["vlmr_p"])
+
+
+def test_pisa_with_blanks_agrees_with_stepmix(pisa, answers):
+    for stored in answers["stepmix"]["pisa_missing"]["fits"]:
+        reached = pisa.select(stored["K"], "varying", "zero").model.estimate.log_likelihood
+        assert reached == pytest.approx(stored["loglik"], abs=0.002)
 
 
 def test_pisa_bootstrap_rejects_where_mplus_does(public):
@@ -179,6 +188,9 @@ def test_cheating_agrees_with_mplus_and_polca(public, answers):
         assert result.outcome_tests(method=method).statistic[0] == pytest.approx(
             stored[key]["wald"], abs=wald
         )
+    assert result.glance().log_likelihood[0] == pytest.approx(
+        answers["polca_cheating"]["two_classes_loglik"], abs=0.002
+    )
     one_step = result.covariate_effects(method="one-step").log_likelihood[0]
     assert one_step == pytest.approx(
         answers["polca_cheating"]["one_step_with_gpa_covariate_loglik"], abs=0.002
@@ -237,7 +249,8 @@ def test_penguin_bch_means_agree_with_stepmix(public, answers):
     assert result.outcome_tests().statistic[0] == pytest.approx(stored["own_calculation"]["wald"], abs=0.005)
 
 
-def test_the_study_reproduces_the_stored_simulation(answers):
+def test_the_study_reproduces_the_stored_simulation(answers, monkeypatch):
+    monkeypatch.setattr(_study, "Recipe", partial(_study.Recipe, starts=10))
     runs, stored = 4, answers["simulation_own_calculation"]
     tables = ck.profiles.study(runs).tables
     ours = tables["misclassification"].set_index(["classes", "design"])

@@ -19,6 +19,7 @@ from cohortkit.profiles._outcomes import bch_means, bch_regression, three_step_m
 from cohortkit.profiles._structure import Mixture
 from cohortkit.results import wald_table
 from cohortkit.tables import quoted
+from cohortkit.tables.design import Design
 
 COVARIATE_METHODS = ("three-step", "bch", "one-step")
 OUTCOME_METHODS = ("bch", "three-step")
@@ -58,10 +59,8 @@ def read_outcome(frame: pd.DataFrame, name: str, used: Bools) -> Column:
     return Column(name, levels, values)
 
 
-def read_covariates(
-    frame: pd.DataFrame, terms: Sequence[str], used: Bools
-) -> tuple[tuple[str, ...], Floats, Bools]:
-    """The design's column names and values, and which of the `used` rows have every covariate."""
+def read_covariates(frame: pd.DataFrame, terms: Sequence[str], used: Bools) -> tuple[Design, Floats, Bools]:
+    """The design, its values, and which of the `used` rows have every covariate."""
     covariates, complete = tables.covariates_of(frame, terms), used.copy()
     for blank in covariates.blanks.values():
         complete &= ~blank
@@ -70,7 +69,7 @@ def read_covariates(
         raise InputError(
             "Covariates of profiles are columns or plain terms, such as age, C(site) or poly(age, 2)."
         )
-    return design.columns, arrays.matrix, complete
+    return design, arrays.matrix, complete
 
 
 class Assignment:
@@ -101,7 +100,7 @@ class Assignment:
 
     def covariates(self, terms: Sequence[str], method: str) -> CovariateFit:
         check_choice("The covariate method", method, COVARIATE_METHODS)
-        names, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used)
+        design, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used)
         (rows, sampling), estimate, refitted = self._among(complete), self.model.estimate, None
         if method == "one-step":
             if self.model.measurement.bounds is not None:
@@ -115,7 +114,8 @@ class Assignment:
             logit = three_step_logit(
                 x, self.assigned[rows], estimate.errors, estimate.mixture.proportions, sampling
             )
-        return CovariateFit(method, names, logit, refitted)
+        sources = tuple(term.label for term in design.terms for _ in term.names())
+        return CovariateFit(method, design.columns, sources, logit, refitted)
 
     def outcome(self, name: str, method: str) -> OutcomeFit:
         check_choice("The outcome method", method, OUTCOME_METHODS)
@@ -137,8 +137,8 @@ class Assignment:
             raise InputError(
                 f"BCH regression needs a number or two levels, and {quoted(column.name)} has more."
             )
-        names, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used & ~column.blank)
-        rows, sampling = self._among(complete)
+        design, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used & ~column.blank)
+        (rows, sampling), names = self._among(complete), design.columns
         estimate, covariance = bch_regression(
             column.values[complete, -1],
             x,

@@ -18,7 +18,8 @@ from cohortkit.profiles._search import (
 )
 from cohortkit.profiles._structure import Mixture, Structure
 
-DRAW_RECIPE = Recipe(starts=20, passes=9, finished=4, tolerance=1e-5)
+# Hunting for narrow classes would only add chance gains to data and draws alike, and cost power.
+DRAW_RECIPE = Recipe(starts=20, passes=9, finished=4, tolerance=1e-5, narrow=False)
 _PASSES_PER_DRAW = 1000
 _ATTEMPTS = 20
 
@@ -57,7 +58,7 @@ def bootstrap_test(
     null = _Null(data.take(people, np.ones(len(people))), structure, smaller, bounds, seed)
     sample = arrange(null.template.collapsed(), structure, bounds)[0]
     if not structure.pooled:
-        statistic = _observed_gain(null, sample, statistic)
+        statistic = _observed_gain(null, sample)
     cost = _PASSES_PER_DRAW * seconds_per_pass(sample, smaller.classes + 1)
     size = int(np.clip(SLICE_SECONDS / cost, 1, 20))
     tasks = [range(first, min(first + size, draws)) for first in range(0, draws, size)]
@@ -70,16 +71,16 @@ def bootstrap_test(
     return BootstrapTest(statistic, float(p_value), len(usable), draws - len(usable))
 
 
-def _observed_gain(null: _Null, sample: Sample, best_gain: float) -> float:
+def _observed_gain(null: _Null, sample: Sample) -> float:
     """The gain in the data under the same short search as the draws.
 
     Where variances or covariances vary, a longer search always finds better spurious classes. Setting
-    the full search on the data against short ones on the draws would reject three times too often.
+    the full search on the data against short ones on the draws would reject too often.
     """
     for attempt in range(_ATTEMPTS):
         gain = _gain(null, sample, null.generator(0, attempt))
         if gain > -SAME_OPTIMUM:
-            return min(gain, best_gain)
+            return gain
     return np.nan
 
 

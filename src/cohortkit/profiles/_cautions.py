@@ -1,7 +1,6 @@
 """What a reader should know before trusting a fit."""
 
 from collections.abc import Iterator
-from math import prod
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from cohortkit.text import Text
 SMALL_CLASS = 0.05
 NARROW_VARIANCE = 0.01
 LOW_ENTROPY = 0.6
+NOT_IDENTIFIED = Text("The model is not identified at this solution, so it has no standard errors.")
 
 
 def describe(structure: Structure, measurement: Measurement) -> Text:
@@ -85,12 +85,8 @@ def _concerns(model: ProfilesModel, fit: Fit) -> Iterator[tuple[Text, Text]]:
                 names=names,
             ),
         )
-    too_many = not measurement.continuous and fit.parameters >= prod(measurement.level_counts)
-    if too_many or (fit.inference and not fit.inference.uncertainty):
+    if not measurement.can_identify(fit.parameters) or (fit.inference and not fit.inference.uncertainty):
         yield Text("not identified"), NOT_IDENTIFIED
-
-
-NOT_IDENTIFIED = Text("The model is not identified at this solution, so it has no standard errors.")
 
 
 def flags(model: ProfilesModel, fit: Fit) -> list[Text]:

@@ -7,21 +7,27 @@ import numpy as np
 from cohortkit.compute import Floats, Ints
 
 METHODS = ("average linkage", "Ward", "k-means")
-MOST_LINKED_ROWS = 5_000
 
 
-def linkage_tree(points: Floats, method: str) -> Floats:
+def linkage_trees(points: Floats) -> dict[str, Floats]:
     from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import pdist
 
-    return np.asarray(linkage(points, {"average linkage": "average", "Ward": "ward"}[method]))
+    distances = pdist(points)
+    return {"average linkage": linkage(distances, "average"), "Ward": linkage(distances, "ward")}
 
 
-def partition(points: Floats, method: str, groups: int, generator: np.random.Generator) -> Ints:
-    """Each row's cluster, counted from 0, by Euclidean distance."""
-    if method == "k-means":
-        return _k_means(points, groups, generator)
-    # Undoing the last merges gives exactly `groups` clusters even where heights tie.
-    rows, tree = len(points), linkage_tree(points, method)[:, :2].astype(np.int64)
+def partitions(
+    points: Floats, trees: dict[str, Floats], groups: int, generator: np.random.Generator
+) -> dict[str, Ints]:
+    """Each row's cluster under each of `METHODS`, counted from 0, by Euclidean distance."""
+    cuts = {method: _cut(tree, groups) for method, tree in trees.items()}
+    return cuts | {"k-means": _k_means(points, groups, generator)}
+
+
+def _cut(merges: Floats, groups: int) -> Ints:
+    """Undoing the last merges gives exactly `groups` clusters even where heights tie."""
+    rows, tree = len(merges) + 1, merges[:, :2].astype(np.int64)
     top = np.arange(2 * rows - 1)
     for merge in range(rows - groups - 1, -1, -1):
         top[tree[merge]] = top[rows + merge]

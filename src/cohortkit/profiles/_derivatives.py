@@ -18,7 +18,7 @@ from cohortkit.profiles._structure import Mixture, Structure
 AT_BOUND = 30 * PROBABILITY_FLOOR
 FIXED = -1
 _LOG_2PI = float(np.log(2 * np.pi))
-_CHUNK_CELLS = 1_000_000
+_CHUNK_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -182,33 +182,35 @@ def _independent_normal(
 def _correlated_normal(
     mixture: Mixture, k: int, data: Indicators, terms: Floats, gradient: Floats
 ) -> Curvature:
-    """The same with covariances, pattern by pattern; a missing cell has zero precision."""
+    """The same with covariances, for all patterns of blanks at once; a missing cell has zero precision."""
     structure, side = Structure("varying", "varying"), data.continuous
     covariance, (a, b) = mixture.covariance_matrices(structure)[k], structure.entries(side).T
-    half = np.where(a == b, 0.5, 1.0)
-    order, starts = group_columns(data.observed)
-    patterns = []
-    for rows in np.split(order, starts[1:-1]):
-        observed = np.ix_(data.observed[:, rows[0]], data.observed[:, rows[0]])
-        pivots = np.diag(np.linalg.cholesky(covariance[observed]))
-        precision = np.zeros((side, side))
-        precision[observed] = np.linalg.inv(covariance[observed])
-        residuals = data.values[:, rows] - mixture.means[k][:, None]
-        z = precision @ residuals
-        terms[rows] -= 0.5 * (np.sum(z * residuals, axis=0) + len(pivots) * _LOG_2PI) + np.log(pivots).sum()
-        gradient[:side, rows] = z
-        gradient[side:, rows] = half[:, None] * (z[a] * z[b] - precision[a, b][:, None])
-        patterns.append((rows, precision, z))
+    half, (order, starts) = np.where(a == b, 0.5, 1.0), group_columns(data.observed)
+    seen, pattern = data.observed[:, order[starts[:-1]]].T, np.empty(data.rows, dtype=np.int64)
+    pattern[order] = np.repeat(np.arange(len(seen)), np.diff(starts))
+    both = seen[:, :, None] & seen[:, None, :]
+    padded = np.where(both, covariance, np.eye(side))
+    pivots = np.diagonal(np.linalg.cholesky(padded), axis1=1, axis2=2)
+    precision = np.linalg.inv(padded) * both
+    packed, residuals = precision[:, a, b], data.values - mixture.means[k][:, None]
+    z = gradient[:side]
+    z[:] = (
+        precision[0] @ residuals if len(seen) == 1 else np.einsum("iab,bi->ai", precision[pattern], residuals)
+    )
+    constants = np.log(pivots).sum(axis=1) + 0.5 * _LOG_2PI * seen.sum(axis=1)
+    terms -= 0.5 * np.sum(z * residuals, axis=0) + constants[pattern]
+    gradient[side:] = half[:, None] * (z[a] * z[b] - packed.T[:, pattern])
+    place = np.empty((side, side), dtype=np.int64)
+    place[a, b] = place[b, a] = np.arange(len(a))
 
     def curvature(weights: Floats) -> Floats:
-        total = np.zeros((len(gradient),) * 2)
-        for rows, precision, z in patterns:
-            count, mean = weights[rows].sum(), z @ weights[rows]
-            square = (z * weights[rows]) @ z.T - 0.5 * count * precision
-            mixed = half * (precision[:, a] * mean[b] + precision[:, b] * mean[a])
-            ends = ((a, b), (b, a))
-            spread = sum(precision[np.ix_(i, j)] * square[np.ix_(m, n)] for i, m in ends for j, n in ends)
-            total += np.block([[count * precision, mixed], [mixed.T, np.outer(half, half) * spread]])
-        return total
+        counts = np.bincount(pattern, weights)
+        totals = np.add.reduceat((gradient * weights)[:, order], starts[:-1], axis=1)
+        # Sums over patterns of a precision times the sum of z, and times the sum of z z' - precision / 2.
+        first = packed.T @ totals[:side].T
+        second = packed.T @ (totals[side:].T / half + 0.5 * counts[:, None] * packed)
+        mixed, ends = half * (first[place[:, a], b] + first[place[:, b], a]), ((a, b), (b, a))
+        spread = sum(second[place[np.ix_(i, j)], place[np.ix_(m, n)]] for i, m in ends for j, n in ends)
+        return np.block([[(counts @ packed)[place], mixed], [mixed.T, np.outer(half, half) * spread]])
 
     return curvature

@@ -31,6 +31,8 @@ class Evidence:
         key = (fit.structure, fit.classes)
         if fit.inference is not None or fit.estimate is None:
             return fit
+        if not model.measurement.can_identify(fit.parameters):
+            return replace(fit, inference=Inference())
         if key not in self.inferences:
             data, measurement = self.subjects.data, model.measurement
             mixtures = [fit.estimate.mixture, *self.optima.get((fit.structure, fit.classes - 1), ())[:1]]

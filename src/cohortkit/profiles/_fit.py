@@ -1,23 +1,22 @@
 """The entry point: checks the options, fits every model, and chooses one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cohortkit import tables
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import FitError, InputError, check_choice, check_count, check_share
-from cohortkit.profiles._auxiliary import COVARIATE_METHODS, OUTCOME_METHODS, read_covariates, read_outcome
+from cohortkit.errors import FitError, InputError
+from cohortkit.profiles._auxiliary import read_covariates, read_outcome
 from cohortkit.profiles._bootstrap import bootstrap_test
 from cohortkit.profiles._cautions import inadmissible_notes
 from cohortkit.profiles._evidence import Evidence
-from cohortkit.profiles._input import MAX_CLASSES, Subjects, check_classes, log_jacobian, read_subjects
+from cohortkit.profiles._input import Subjects, check_classes, log_jacobian, read_subjects
 from cohortkit.profiles._layout import Indicators
 from cohortkit.profiles._model import Estimate, Fit, Measurement, ProfilesModel, lowest_bic
+from cohortkit.profiles._options import Columns, as_list, check_options, choices, class_counts, column_names
 from cohortkit.profiles._result import ProfilesResult, choose
 from cohortkit.profiles._search import Recipe
 from cohortkit.profiles._sequence import Solution, fit_mixtures
@@ -28,14 +27,9 @@ from cohortkit.tables import Data, quoted
 from cohortkit.tables.limits import check_limit
 from cohortkit.text import Text
 
-MAX_INDICATORS = 500
 MAX_PARAMETERS = 3_000
-MAX_STARTS = 20_000
-MAX_DRAWS = 100_000
 MAX_BOOTSTRAP_ROWS = 1_000_000
 MAX_START_CELLS = 20_000_000
-
-Columns = str | Sequence[str]
 
 
 def fit_profiles(
@@ -120,17 +114,17 @@ def fit_profiles(
         It holds every model; `ProfilesResult.select` picks another without a refit.
     """
     frame = tables.as_frame(data)
-    items = _columns(frame, "categorical", categorical)
+    items = column_names(frame, "categorical", categorical)
     settings: dict[str, Any] = {
-        "indicators": list(dict.fromkeys(_columns(frame, "indicators", indicators) + items)),
+        "indicators": list(dict.fromkeys(column_names(frame, "indicators", indicators) + items)),
         "categorical": items,
-        "classes": _class_counts(classes),
-        "variances": _choices("variances", variances, VARIANCES),
-        "covariances": _choices("covariances", covariances, COVARIANCES),
+        "classes": class_counts(classes),
+        "variances": choices("variances", variances, VARIANCES),
+        "covariances": choices("covariances", covariances, COVARIANCES),
         "starts": starts,
         "bootstrap": bootstrap,
-        "covariates": _listed(covariates),
-        "outcomes": _listed(outcomes),
+        "covariates": as_list(covariates),
+        "outcomes": as_list(outcomes),
         "weights": weights,
         "sampling_weights": sampling_weights,
         "cluster": cluster,
@@ -145,7 +139,7 @@ def fit_profiles(
         "confidence": confidence,
         "seed": root_seed(seed),
     }
-    _check_options(settings)
+    check_options(settings)
     with workers(jobs, scheduler):
         subjects, measurement = read_subjects(frame, settings)
         structures = [Structure(v, c) for c in settings["covariances"] for v in settings["variances"]]
@@ -220,66 +214,6 @@ def _missing_note(subjects: Subjects) -> list[Text]:
         cells=int(cells),
     )
     return [note] if cells else []
-
-
-def _listed(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
-def _columns(frame: pd.DataFrame, option: str, names: Columns | None) -> list[str]:
-    found = [tables.find_column(frame, str(name)) for name in _listed(names)]
-    check_limit(f"The list of {option}", len(found), "columns", MAX_INDICATORS)
-    if repeated := [name for name in found if found.count(name) > 1]:
-        raise InputError(f"{quoted(repeated[0])} is listed twice in {option}.")
-    return found
-
-
-def _class_counts(classes: int | Iterable[int]) -> list[int]:
-    counts = set()
-    for count in classes if isinstance(classes, Iterable) else [classes]:
-        check_count("classes", count, 1, MAX_CLASSES)
-        counts.add(int(count))
-    if not counts:
-        raise InputError("classes is empty. Give a number, or a list such as [1, 2, 3].")
-    return sorted(counts)
-
-
-def _choices(option: str, given: Columns, known: tuple[str, ...]) -> list[str]:
-    values = _listed(given)
-    for value in values or [given]:
-        check_choice(option, value, known)
-    return [value for value in known if value in values]
-
-
-def _check_options(settings: Mapping[str, Any]) -> None:
-    if not settings["indicators"]:
-        raise InputError("Name at least one indicator column.")
-    check_count("starts", settings["starts"], 1, MAX_STARTS)
-    check_count("bootstrap", settings["bootstrap"], 0, MAX_DRAWS)
-    if settings["reference"] is not None:
-        check_count("reference", settings["reference"], 1, settings["classes"][-1])
-    check_share("confidence", settings["confidence"])
-    check_choice("covariate_method", settings["covariate_method"], COVARIATE_METHODS)
-    check_choice("outcome_method", settings["outcome_method"], OUTCOME_METHODS)
-    check_choice("errors", settings["errors"], ("robust", "information"))
-    check_choice("vlmr", settings["vlmr"], ("mplus", "vuong"))
-    if not isinstance(settings["tolerance"], Real) or not 0 < float(settings["tolerance"]) < np.inf:
-        raise InputError(f"tolerance must be a positive number, such as 1e-7, not {settings['tolerance']!r}.")
-    if settings["weights"] and settings["sampling_weights"]:
-        raise InputError("Give weights or sampling_weights, not both.")
-    for design in ("sampling_weights", "cluster"):
-        if settings[design] and settings["bootstrap"]:
-            raise InputError(
-                f"The bootstrap test draws independent, equal rows, so it cannot go with {design}. Use VLMR."
-            )
-        if settings[design] and settings["errors"] != "robust":
-            raise InputError(f"With {design}, only robust errors are valid.")
-    if settings["bound_variances"] and settings["covariances"] != ["zero"]:
-        raise InputError("bound_variances needs zero covariances.")
-    if settings["bound_variances"] and settings["covariates"] and settings["covariate_method"] == "one-step":
-        raise InputError("The one-step model cannot bound the variances. Use the three-step method.")
 
 
 def _check_problem(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiate
-from cohortkit.profiles._layout import Indicators
+from cohortkit.profiles._layout import Indicators, group_columns
 from cohortkit.profiles._structure import Mixture
 
 
@@ -55,6 +55,8 @@ def accumulate(
     """Differentiate a few thousand rows at a time, so that memory does not grow with the data."""
     clusters, width = sampling.clusters, sum(point.free for point in points)
     order = np.arange(data.rows) if clusters is None else np.argsort(clusters, kind="stable")
+    if clusters is None and points[0].structure.full:
+        order = group_columns(data.observed)[0]  # a chunk with few patterns needs few inverses
     sums = Sums(
         np.zeros(len(points)),
         [np.zeros((p.free,) * 2) for p in points],
@@ -96,6 +98,16 @@ def invert(information: Floats) -> Floats | None:
     scale = np.outer(diagonal, diagonal) ** -0.5
     values, vectors = np.linalg.eigh(information * scale)
     return None if np.any(values < 1e-7) else (vectors / values) @ vectors.T * scale
+
+
+def equality_test(
+    estimates: Floats, covariance: Floats, classes: list[int], columns: list[int]
+) -> tuple[float, int]:
+    """Wald's statistic and its degrees of freedom, for `classes` (rows) being equal in `columns`."""
+    each_class, each_column = (np.eye(side) for side in estimates.shape)
+    contrasts = np.kron(each_class[classes[1:]] - each_class[classes[0]], each_column[columns])
+    gaps, inverse = contrasts @ estimates.ravel(), invert(contrasts @ covariance @ contrasts.T)
+    return np.nan if inverse is None else float(gaps @ inverse @ gaps), len(gaps)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a saved profile model holds. Field names, here and in the classes used, are the file format."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -33,6 +34,10 @@ class Measurement:
     @property
     def level_counts(self) -> list[int]:
         return [len(levels) for levels in self.levels]
+
+    def can_identify(self, parameters: int) -> bool:
+        """Categorical items alone support fewer parameters than their table has cells."""
+        return bool(self.continuous) or parameters < prod(self.level_counts)
 
     @property
     def telling_categories(self) -> list[bool]:
@@ -101,6 +106,7 @@ class Fit:
 class CovariateFit:
     method: str
     terms: tuple[str, ...]
+    sources: tuple[str, ...]  # the covariate that each term belongs to
     logit: Logit
     mixture: Mixture | None = None  # the profiles as the one-step model refits them
 

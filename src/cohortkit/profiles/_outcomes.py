@@ -8,7 +8,7 @@ from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError
 from cohortkit.profiles._covariates import fit_shares, maximise, only_values, sandwich, standardised_design
 from cohortkit.profiles._derivatives import Point
-from cohortkit.profiles._inference import Sampling, accumulate, invert
+from cohortkit.profiles._inference import Sampling, accumulate, equality_test, invert
 from cohortkit.profiles._layout import VARIANCE_FLOOR
 from cohortkit.profiles._structure import Mixture, Structure
 
@@ -23,14 +23,9 @@ class ClassMeans:
 
     def wald(self, classes: list[int]) -> tuple[float, int]:
         """The statistic and degrees of freedom of the test that these classes have the same means."""
-        levels = self.means.shape[1]
-        identity = np.eye(len(self.means))
         # Shares sum to one, so the last level says nothing new.
-        contrasts = np.kron(
-            identity[classes[1:]] - identity[classes[0]], np.eye(levels)[: max(levels - 1, 1)]
-        )
-        gaps, inverse = contrasts @ self.means.ravel(), invert(contrasts @ self.covariance @ contrasts.T)
-        return np.nan if inverse is None else float(gaps @ inverse @ gaps), len(gaps)
+        levels = list(range(max(self.means.shape[1] - 1, 1)))
+        return equality_test(self.means, self.covariance, classes, levels)
 
 
 def bch_means(y: Floats, weights: Floats, sampling: Sampling) -> ClassMeans:

@@ -10,8 +10,8 @@ import numpy as np
 
 from cohortkit.compute import Floats
 from cohortkit.errors import InputError, check_choice
-from cohortkit.profiles import _clustering, _comparison
 from cohortkit.profiles._cautions import describe
+from cohortkit.profiles._comparison import PROFILES
 from cohortkit.profiles._model import ProfilesModel
 from cohortkit.report import Canvas, series_style
 from cohortkit.text import Text
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 12
 BRANCHES = 30
-CRITERIA = {"bic": "BIC", "aic": "AIC", "sabic": "SABIC", "caic": "CAIC", "icl": "ICL", "awe": "AWE"}
+CRITERIA = {"aic": "AIC", "bic": "BIC", "sabic": "SABIC", "caic": "CAIC", "icl": "ICL", "awe": "AWE"}
 METHOD_NAMES = {
-    _comparison.PROFILES: Text("Latent profiles"),
+    PROFILES: Text("Latent profiles"),
     "average linkage": Text("Average linkage"),
     "Ward": Text("Ward"),
     "k-means": Text("k-means"),
@@ -188,10 +188,10 @@ def _histogram(axes: Any, values: Floats, weights: Floats) -> None:
 def dendrogram(result: ProfilesResult, canvas: Canvas, standardise: bool = True) -> None:
     from scipy.cluster import hierarchy
 
-    cloud = _comparison.points(result._assigned("the dendrogram"), result.settings["seed"], standardise)
-    methods, classes = _clustering.METHODS[: _room_for(canvas, 2)], result.model.fit.classes
+    trees, classes = result._comparison("the dendrogram", standardise).trees, result.model.fit.classes
+    methods = list(trees)[: _room_for(canvas, len(trees))]
     for axes, method in zip(canvas.panels(len(methods), height=3.2), methods, strict=True):
-        tree = _clustering.linkage_tree(cloud.coordinates, method)
+        tree = trees[method]
         shape = hierarchy.dendrogram(tree, BRANCHES, "lastp", no_plot=True)
         for x, y in zip(shape["icoord"], shape["dcoord"], strict=True):
             axes.plot(x, y, color="black", linestyle="-", linewidth=0.8)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from cohortkit.profiles._bootstrap import DRAW_RECIPE
 from cohortkit.profiles._cautions import describe
 from cohortkit.profiles._model import ProfilesModel, criteria, lowest_bic
 from cohortkit.profiles._plots import profile_name
+from cohortkit.profiles._search import THOROUGH_STARTS
 from cohortkit.profiles._sequence import SEARCH_ROWS
 from cohortkit.text import Text
 
@@ -80,7 +82,7 @@ def search(model: ProfilesModel) -> Text:
 
 
 def findings(result: ProfilesResult, clustering: pd.DataFrame | None) -> list[Text]:
-    model, sentences = result.model, [choice(result.model)]
+    model, sentences, level = result.model, [choice(result.model)], 1 - result.settings["confidence"]
     if model.fit.classes == 1:
         return [*sentences, Text("This model treats everybody as one group.")]
     if model.fit.classes == max(result.settings["classes"]) and len(result.settings["classes"]) > 1:
@@ -96,24 +98,21 @@ def findings(result: ProfilesResult, clustering: pd.DataFrame | None) -> list[Te
     )
     if (test := model.fit.bootstrap) and np.isfinite(test.p_value):
         sentences.append(Text("Against one profile fewer, the bootstrap test gives p {p:p}.", p=test.p_value))
-    if model.covariates and np.isfinite(model.covariates.logit.covariance).all():
-        effects = result.covariate_effects()
-        clear = effects[
-            (effects["term"] != "(Intercept)") & (effects["p_value"] < 1 - result.settings["confidence"])
-        ]
-        sentences.append(
-            Text(
-                "The odds of at least one profile are associated with {terms}.",
-                terms=list(clear["term"].unique()),
-            )
-            if len(clear)
-            else Text("No covariate is clearly associated with the profiles.")
-        )
-    if model.outcomes:
-        overall = result.outcome_tests().query("first.isna() and p_value.notna()", engine="python")
+    if model.covariates:
+        tests = result.covariate_tests().dropna()
         sentences += [
-            Text("The test that {name} is the same in all profiles gives p {p:p}.", name=name, p=p)
-            for name, p in zip(overall["outcome"], overall["p_value"], strict=True)
+            Text("Profile membership is associated with {name} (p {p:p}).", name=name, p=p)
+            if p < level
+            else Text("Profile membership is not clearly associated with {name} (p {p:p}).", name=name, p=p)
+            for name, p in zip(tests["covariate"], tests["p_value"], strict=True)
+        ]
+    if model.outcomes:
+        tests = result.outcome_tests().query("first.isna() and p_value.notna()", engine="python")
+        sentences += [
+            Text("The profiles differ in {name} (p {p:p}).", name=name, p=p)
+            if p < level
+            else Text("The profiles do not clearly differ in {name} (p {p:p}).", name=name, p=p)
+            for name, p in zip(tests["outcome"], tests["p_value"], strict=True)
         ]
     if clustering is not None:
         average, ward, means = clustering["agreement"].iloc[1:]
@@ -191,6 +190,7 @@ def assumptions(result: ProfilesResult) -> list[Text]:
 
 def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     model, settings = result.model, result.settings
+    structures = dict.fromkeys(fit.structure for fit in model.fits)
     sentences = [
         Text(
             "Finite mixture models with {classes} classes ({structures}) were fitted to {names} in "
@@ -198,15 +198,25 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
             "from {starts:,} random starts each.",
             classes=settings["classes"],
             structures=[
-                Text("model {number}: {structure}", number=s.number, structure=describe(s, model.measurement))
-                for s in dict.fromkeys(fit.structure for fit in model.fits)
-            ],
+                Text(
+                    "model {number}: {structure}",
+                    number=each.number,
+                    structure=describe(each, model.measurement),
+                )
+                for each in structures
+            ]
+            if model.measurement.continuous
+            else Text("latent class analysis"),
             names=list(model.measurement.names),
             n=model.n,
             starts=settings["starts"],
         )
     ]
-    if model.measurement.continuous and result.rows.used > 2 * SEARCH_ROWS:
+    if settings["starts"] >= THOROUGH_STARTS:
+        sentences.append(
+            Text("The leading solutions were restarted with one class moved, until that brought no gain.")
+        )
+    if model.fit.tally.sampled:
         sentences.append(
             Text(
                 "The starts were run on a sample of about {rows:,} rows, and the best were finished "
@@ -254,10 +264,18 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     if settings["bootstrap"]:
         sentences.append(
             Text(
-                "A parametric bootstrap test used {draws:,} draws, each searched from many starts.",
+                "A parametric bootstrap test used {draws:,} draws, each searched from {starts} starts.",
                 draws=settings["bootstrap"],
+                starts=DRAW_RECIPE.starts,
             )
         )
+        if not all(fit.structure.pooled for fit in model.fits):
+            sentences.append(
+                Text(
+                    "Where variances or covariances varied, the observed statistic came from the same "
+                    "search as the draws."
+                )
+            )
     if model.covariates:
         sentences.append(
             Text(

@@ -42,6 +42,7 @@ _HEADERS: dict[str, Text | str] = {
     "assigned_count": Text("Assigned"),
     "average_posterior": Text("Mean probability"),
     "odds_ratio": Text("Odds ratio"),
+    "covariate": Text("Covariate"),
     "outcome": Text("Outcome"),
     "contrast": Text("Comparison"),
     "statistic": Text("Wald χ²"),
@@ -140,51 +141,33 @@ def content(result: ProfilesResult, assignment: Assignment | None) -> Content:
 def _estimates(result: ProfilesResult) -> list[Block]:
     model, confidence = result.model, result.settings["confidence"]
     table, terms = _comparison(result, tests=True), result.tidy()
-    tests = [
-        "vlmr_p",
-        "lmr_p",
-        *(["bootstrap_p", "bootstrap_failed"] if result.settings["bootstrap"] else []),
-    ]
+    tests = ["entropy", "smallest_class", "vlmr_p", "lmr_p"]
+    tests += ["bootstrap_p", "bootstrap_failed"] if result.settings["bootstrap"] else []
     blocks: list[Block] = [
         _table(
             "criteria",
             Text("Fit of each model. Smaller criteria are better."),
-            table[
-                [
-                    "structure",
-                    "classes",
-                    "parameters",
-                    "log_likelihood",
-                    "aic",
-                    "bic",
-                    "sabic",
-                    "caic",
-                    "icl",
-                    "awe",
-                ]
-            ],
+            table[["structure", "classes", "parameters", "log_likelihood", *CRITERIA]],
+            note=Text(
+                "SABIC, sample-size adjusted BIC; CAIC, consistent AIC; ICL, integrated completed "
+                "likelihood; AWE, approximate weight of evidence."
+            ),
         ),
         _table(
             "tests",
             Text("Classification, tests against one class fewer, and the search."),
-            table[
-                [
-                    "structure",
-                    "classes",
-                    "entropy",
-                    "smallest_class",
-                    *tests,
-                    "replications",
-                    "collapsed",
-                    "notes",
-                ]
-            ],
+            table[["structure", "classes", *tests, "replications", "collapsed", "notes"]],
             note=Text(
-                "The last two counts are of runs: those that reached the best log-likelihood, and those "
-                "that collapsed."
+                "VLMR, Vuong–Lo–Mendell–Rubin test; LMR, its adjusted form. The last two counts are of "
+                "runs: those that reached the best log-likelihood, and those that collapsed."
             ),
         ),
     ]
+    spreads = (
+        Text("Variances and covariances within the profiles.")
+        if model.fit.structure.full
+        else Text("Variances within the profiles.")
+    )
     shares = terms[terms["parameter"] == "proportion"]
     sizes = result.class_sizes().assign(
         proportion_low=shares["conf_low"], proportion_high=shares["conf_high"]
@@ -193,12 +176,7 @@ def _estimates(result: ProfilesResult) -> list[Block]:
     for name, caption, kinds, spec in (
         ("means", Text("Means of the indicators."), ["mean"], ""),
         ("probabilities", Text("Probabilities of the categories."), ["probability"], ".2f"),
-        (
-            "variances",
-            Text("Variances and any covariances within the profiles."),
-            ["variance", "covariance"],
-            "",
-        ),
+        ("variances", spreads, ["variance", "covariance"], ""),
     ):
         rows = terms[terms["parameter"].isin(kinds)]
         if len(rows) and name == "variances" and model.fit.structure.pooled:
@@ -227,9 +205,14 @@ def _auxiliaries(result: ProfilesResult) -> list[Block]:
             total=model.n,
         )
         columns = ["profile", "term", "odds_ratio", "odds_ratio_low", "odds_ratio_high", "p_value"]
-        blocks.append(
-            _table("covariates", caption, effects.loc[effects["term"] != "(Intercept)", columns], confidence)
-        )
+        blocks += [
+            _table("covariates", caption, effects.loc[effects["term"] != "(Intercept)", columns], confidence),
+            _table(
+                "covariate_tests",
+                Text("Tests of each covariate over all profiles."),
+                result.covariate_tests(),
+            ),
+        ]
     if model.outcomes:
         caption = Text(
             "Outcomes in each profile, corrected for classification errors; subjects with each: {counts}.",
@@ -328,7 +311,7 @@ def _local_dependence(result: ProfilesResult) -> list[Block]:
         pairs["correlation"].abs().nlargest(_MOST_PAIRS).index, ["first", "second", "correlation"]
     ]
     caption = Text(
-        "The largest correlations of residuals within profiles. Without covariances, the model expects none."
+        "The largest correlations of residuals within profiles. A model with zero covariances expects none."
     )
     return [_table("local_dependence", caption, largest)] if len(largest) else []
 

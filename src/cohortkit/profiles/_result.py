@@ -11,9 +11,10 @@ import pandas as pd
 from cohortkit import tables
 from cohortkit.compute import progress
 from cohortkit.errors import FitError, InputError, warn
-from cohortkit.profiles import _comparison, _plots, _report, _tables
+from cohortkit.profiles import _plots, _report, _tables
 from cohortkit.profiles._auxiliary import Assignment
 from cohortkit.profiles._cautions import NOT_IDENTIFIED, describe, warnings_about, why_inadmissible
+from cohortkit.profiles._comparison import Comparison
 from cohortkit.profiles._covariates import bch_weights
 from cohortkit.profiles._em import posterior
 from cohortkit.profiles._evidence import Evidence, reattach
@@ -42,6 +43,7 @@ class ProfilesResult(Reported[ProfilesModel]):
     def __init__(self, model: ProfilesModel, record: Record, evidence: Evidence | None = None) -> None:
         super().__init__(model, record)
         self._evidence = evidence
+        self._comparisons: dict[bool, Comparison] = {}
 
     def select(
         self,
@@ -145,6 +147,12 @@ class ProfilesResult(Reported[ProfilesModel]):
             self.model, fit, self._reference(reference), self.settings["confidence"]
         )
 
+    def covariate_tests(
+        self, covariates: Sequence[str] | None = None, *, method: str | None = None
+    ) -> pd.DataFrame:
+        """A Wald test of each covariate, over all its levels and all profiles, whatever the reference."""
+        return _tables.covariate_test_table(self._covariate_fit(covariates, method))
+
     def one_step_profiles(self, covariates: Sequence[str] | None = None) -> pd.DataFrame:
         """The profiles' parameters as the one-step model refits them, to see how far covariates move them."""
         mixture = self._covariate_fit(covariates, "one-step").mixture or self.model.estimate.mixture
@@ -191,17 +199,20 @@ class ProfilesResult(Reported[ProfilesModel]):
         Gives each method's agreement with the profiles and, given a column of true classes, its
         misclassification. Above 5,000 subjects all use one seeded sample, and `sampled` is true.
         """
-        assignment = self._assigned("compare_clustering()")
-        return _comparison.agreement_table(
-            assignment, self.settings["seed"], truth or self.settings["truth"], standardise
+        return self._comparison("compare_clustering()", standardise).agreement(
+            truth or self.settings["truth"]
         )
 
     def clusters(self, *, standardise: bool = True) -> pd.DataFrame:
         """Each compared `row`'s cluster under each method, named after the closest profile."""
-        assignment, seed = self._assigned("clusters()"), self.settings["seed"]
-        cloud, labels = _comparison.points(assignment, seed, standardise), np.array(self.model.labels)
-        columns = {method: labels[found] for method, found in _comparison.partitions(assignment, cloud, seed)}
-        return pd.DataFrame({"row": np.flatnonzero(assignment.subjects.used)[cloud.rows], **columns})
+        return self._comparison("clusters()", standardise).clusters()
+
+    def _comparison(self, what: str, standardise: bool) -> Comparison:
+        if standardise not in self._comparisons:
+            self._comparisons[standardise] = Comparison(
+                self._assigned(what), self.settings["seed"], standardise
+            )
+        return self._comparisons[standardise]
 
     @cached_property
     def _assignment(self) -> Assignment | None:

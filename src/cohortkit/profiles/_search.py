@@ -70,7 +70,10 @@ def search(
 ) -> Runs:
     """Run the recipe. `single` is the one-class fit, and `smaller` holds good fits with one class fewer."""
     kinds = np.arange(recipe.starts) % 5
-    kinds[ADD_CLASS + 5 :: 10] = ADD_NARROW_CLASS if recipe.narrow else ADD_CLASS
+    if recipe.narrow:
+        # A quick search has no later rounds in which to look for narrow classes.
+        quick = recipe.starts < THOROUGH_STARTS and _classes_can_narrow(sample)
+        kinds[np.isin(np.arange(recipe.starts) % 10, (5, 7, 8, 9) if quick else 7)] = ADD_NARROW_CLASS
     runs = _race(sample, _starts(sample, classes, single, smaller, kinds, generator), recipe)
     if recipe.starts < THOROUGH_STARTS:
         return runs
@@ -130,9 +133,8 @@ def _move_one_class(
 ) -> Runs:
     """Add runs that start from a leading fit with one of its classes put somewhere else."""
     optima = distinct_optima(runs)
-    parents = np.concatenate([optima, generator.permutation(np.flatnonzero(runs.status == TOO_SMALL))])[
-        :_PARENTS
-    ]
+    undersized = generator.permutation(np.flatnonzero(runs.status == TOO_SMALL))
+    parents = np.concatenate([optima, undersized])[:_PARENTS]
     if not len(parents):
         return runs
     kinds = np.resize([SPLIT_CLASS, ADD_CLASS, ADD_NARROW_CLASS][: 2 + recipe.narrow], recipe.starts // 2)

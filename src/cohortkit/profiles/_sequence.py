@@ -48,6 +48,7 @@ class Tally:
     collapsed: int
     too_small: int
     culprits: list[int]  # the indicators whose variance vanished, commonest first
+    sampled: bool  # whether the starts ran on a sample of the rows
 
     @property
     def replications(self) -> int:
@@ -87,6 +88,7 @@ class _Shortlist:
     searched: Runs
     optima: Ints
     runs: Runs  # the optima, carried over to all rows
+    sampled: bool
 
     def leader(self) -> Ints:
         alive = np.flatnonzero(self.runs.status <= CONVERGED)
@@ -127,7 +129,7 @@ def fit_mixtures(
                 if count in classes:
                     optima = distinct_optima(runs)[:_CANDIDATES]
                     carried = Runs.begin(runs.theta[optima]) if sampled else runs.take(optima)
-                    shortlists.append(_Shortlist(structure, sample, runs, optima, carried))
+                    shortlists.append(_Shortlist(structure, sample, runs, optima, carried, sampled))
                 done(count)
     with progress("Finishing on all rows"):
         if sampled:
@@ -212,4 +214,5 @@ def _tally(shortlist: _Shortlist, chosen: int | None) -> Tally:
     variances = runs.theta[status == COLLAPSED, :, spreads : spreads + sample.continuous].min(axis=1)
     vanished = np.sum(variances < 1e-4, axis=0)
     culprits = [int(j) for j in np.argsort(-vanished, kind="stable") if vanished[j] > 0.1 * vanished.max()]
-    return Tally(gaps, int(np.sum(status == COLLAPSED)), int(np.sum(status == TOO_SMALL)), culprits)
+    collapsed, too_small = int(np.sum(status == COLLAPSED)), int(np.sum(status == TOO_SMALL))
+    return Tally(gaps, collapsed, too_small, culprits, shortlist.sampled)

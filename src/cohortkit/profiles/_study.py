@@ -123,9 +123,8 @@ def _replicate(seed: int, task: tuple[int, int, int]) -> dict[str, Any]:
     points = generator.normal(centres[truth, None], np.sqrt(spreads)[truth, None], (len(truth), INDICATORS))
     misfit = np.sum((points[:, :, None] - centres) ** 2 / spreads + np.log(spreads), axis=1)
     labels = {"true_parameters": misfit.argmin(axis=1)}
-    labels |= {
-        name: _clustering.partition(points, method, classes, generator) for name, method in CLASSICAL.items()
-    }
+    found = _clustering.partitions(points, _clustering.linkage_trees(points), classes, generator)
+    labels |= {name: found[method] for name, method in CLASSICAL.items()}
     data = only_values(((points - points.mean(axis=0)) / points.std(axis=0)).T, np.ones(len(truth)))
     row: dict[str, Any] = {"classes": classes, "design": design}
     bics: list[Floats] = []
@@ -151,7 +150,7 @@ def _replicate(seed: int, task: tuple[int, int, int]) -> dict[str, Any]:
         if mixture := solutions[classes - 1].mixture:
             labels[f"lpa_{name}"] = posterior(data, structure, mixture).argmax(axis=1)
     row["bic_both"] = np.nanargmin(np.fmin(*bics)) == classes - 1
-    return row | {name: 100 * _clustering.misclassification(truth, found) for name, found in labels.items()}
+    return row | {name: 100 * _clustering.misclassification(truth, each) for name, each in labels.items()}
 
 
 def _verdicts(means: pd.DataFrame, selection: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

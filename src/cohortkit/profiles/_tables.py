@@ -10,7 +10,7 @@ import pandas as pd
 from cohortkit.compute import Floats
 from cohortkit.errors import InputError
 from cohortkit.profiles._cautions import flags
-from cohortkit.profiles._inference import Uncertainty
+from cohortkit.profiles._inference import Uncertainty, equality_test
 from cohortkit.profiles._model import CovariateFit, Fit, OutcomeFit, ProfilesModel, criteria
 from cohortkit.profiles._structure import Mixture
 from cohortkit.results import normal_multiplier, wald_table
@@ -159,6 +159,19 @@ def covariate_table(
         odds = np.exp(table[["estimate", "conf_low", "conf_high"]].to_numpy())
     table[["odds_ratio", "odds_ratio_low", "odds_ratio_high"]] = odds
     return table.assign(method=fit.method, n=round(fit.logit.n), log_likelihood=fit.logit.log_likelihood)
+
+
+def covariate_test_table(fit: CovariateFit) -> pd.DataFrame:
+    from scipy.special import chdtrc
+
+    logit, rows = fit.logit, []
+    for name in dict.fromkeys(fit.sources):
+        columns = [j for j, source in enumerate(fit.sources, start=1) if source == name]
+        statistic, df = equality_test(
+            logit.coefficients, logit.covariance, list(range(len(logit.coefficients))), columns
+        )
+        rows.append((name, statistic, df, chdtrc(df, statistic)))
+    return pd.DataFrame(rows, columns=["covariate", "statistic", "df", "p_value"])
 
 
 def outcome_table(model: ProfilesModel, fit: OutcomeFit, confidence: float) -> pd.DataFrame:
