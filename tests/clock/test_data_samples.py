@@ -135,3 +135,11 @@ def test_the_simulator_has_its_stated_truth():
 def test_ids_that_differ_only_in_case_are_paired_unless_in_doubt():
     assert join_samples(MATRIX, SHEET.assign(sample_id=["C", "D", "007", "b"])).rows.tolist() == [0, 1, 2, 3]
     assert join_samples(MATRIX, SHEET.assign(sample_id=["C", "c", "007", "b"])).rows.tolist() == [1, 2, 3]
+
+
+def test_ids_that_r_renamed_still_match_unless_that_leaves_doubt():
+    matrix = MemoryMatrix(np.zeros((1, 3)), ["cg01"], ["X9340.R01", "a.b", "X7"])
+    sheet = pd.DataFrame({"sample_id": ["a-b", "7", "9340-R01", "a_b", "a+b"], "age": [1, 2, 3, 4, 5]})
+    joined = join_samples(matrix, sheet)
+    assert joined.matrix.samples.tolist() == ["X7", "X9340.R01"]
+    assert joined.age.tolist() == [2, 3]

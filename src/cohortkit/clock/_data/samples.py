@@ -1,5 +1,6 @@
 """A sample sheet, joined to a matrix by id and never by position."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from os import PathLike
@@ -179,16 +180,21 @@ def _match(table: pd.DataFrame, name: str, matrix: Matrix) -> tuple[np.ndarray, 
 
 
 def _match_loosely(ids: np.ndarray, position: Ints, samples: list[str]) -> None:
-    """Pair the ids left over that differ only in case or spacing, where that leaves no doubt."""
+    """Pair the ids left over that differ only in case, spacing or R's renaming, if that leaves no doubt."""
     columns: dict[str, list[int]] = defaultdict(list)
     rows: dict[str, list[int]] = defaultdict(list)
     for column in np.setdiff1d(np.arange(len(samples)), position).tolist():
-        columns[folded(samples[column])].append(column)
+        columns[_loosely(samples[column])].append(column)
     for row in np.flatnonzero((position < 0) & pd.notna(ids)).tolist():
-        rows[folded(ids[row])].append(row)
+        rows[_loosely(ids[row])].append(row)
     for key, found in rows.items():
         if len(found) == len(columns[key]) == 1:
             position[found[0]] = columns[key][0]
+
+
+def _loosely(sample: str) -> str:
+    """R's read.csv turns the heading 9340-R01 into X9340.R01."""
+    return re.sub(r"\W", ".", folded(re.sub(r"^X(?=\d)", "", sample)))
 
 
 def _read_columns(

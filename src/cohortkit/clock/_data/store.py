@@ -1,4 +1,4 @@
-"""The store: a matrix in one flat file, probe after probe. docs/clock/files.md gives the format."""
+"""The store: a matrix in one flat file, probe after probe. docs/clock/matrices.md gives the format."""
 
 import json
 import struct

@@ -70,8 +70,8 @@ def binomial_paths(
     covariates = np.empty((0, training.shape[1])) if covariates is None else covariates
     folds = len(training.masks)
     # A fit keeps a scale and two rankings of each probe, and the score of each sample at each penalty.
-    path_bytes = folds * (24 * training.shape[0] + 8 * search.points * training.shape[1])
-    together = max(1, int(0.2 * training.memory / path_bytes))
+    path_bytes = folds * (20 * training.shape[0] + 8 * search.points * training.shape[1])
+    together = max(1, int(0.3 * training.memory / path_bytes))
     paths: list[Path] = []
     for start in range(0, len(outcomes), together):
         paths += _solve_together(training, outcomes[start : start + together], search, covariates)

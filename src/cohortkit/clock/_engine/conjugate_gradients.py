@@ -12,7 +12,7 @@ _TOLERANCE = 1e-6
 def solve_duals(gram: Block, outcomes: Floats, masks: Bools, penalties: Floats) -> Floats:
     """Solve (G + penalty) a = y on each row's mask, centred there: (penalty, row, sample).
 
-    `penalties` has a column for each row. The residuals at all penalties are multiples of that at the
+    `penalties` has one column, or one per row. The residuals at all penalties are multiples of that at the
     smallest, so one product with G per step serves every row and penalty.
     """
 
@@ -41,7 +41,7 @@ def solve_duals(gram: Block, outcomes: Floats, masks: Bools, penalties: Floats) 
         previous, square = square, inner(residual, residual)
         decay = square / previous
         direction = residual + decay * direction
-        multiple *= ratio
+        multiple = multiple * ratio
         directions *= decay * ratio**2
         directions += multiple * residual
         momentum = decay / step

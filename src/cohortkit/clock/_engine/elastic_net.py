@@ -34,8 +34,8 @@ class GaussianFit(Fit):
         gradient = (rows @ (residuals / count).astype(np.float32) * factors).astype(float)
         held = rows.take(np.flatnonzero(~self.mask), axis=1)
         del rows
-        # A copy makes this a general product, which beats NumPy's mirroring of a symmetric one.
-        gram = held @ held.T.copy()
+        # A copy makes this a general product, which with few samples beats NumPy's mirroring of a half.
+        gram = held @ (held.T.copy() if held.shape[1] < 500 else held.T)
         fold_gram(pool.gram, slots, gram, means, factors, count)
 
         b, path, settled = self.warm_start(), np.empty((len(penalties), len(slots))), []
@@ -67,7 +67,7 @@ def elastic_net(
         outcome = to_log_linear(training.ages) if transformed else training.ages
         fits: list[Fit] = [GaussianFit(outcome, *pair) for pair in zip(training.masks, factors, strict=True)]
         paths.append(Path(fits, partial(_error_in_years, training.ages, transformed)))
-    solve_paths(training, paths, search or Search(alpha).for_samples(training.shape[1]), "Elastic net")
+    solve_paths(training, paths, search or Search(alpha).thinned_for(training), "Elastic net")
     return [_member(path, transformed, bagged) for path, transformed in zip(paths, log_linear, strict=True)]
 
 

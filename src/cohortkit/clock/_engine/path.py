@@ -21,7 +21,8 @@ from cohortkit.errors import FitError
 
 _SPARE = 400
 _MAX_PASSES = 400
-_COARSE_STEP = 0.8
+_MANY_CELLS = 2 * 10**8
+_LONG_STEP = 0.8
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ class Search:
     penalty: float | None = None
     stride: int = 8
 
-    def for_samples(self, count: int) -> "Search":
-        """With many samples each penalty is costly and the error flat near its least, so take longer steps."""
-        if count < MANY_SAMPLES:
+    def thinned_for(self, training: Training) -> "Search":
+        """In a large matrix each penalty is costly, and the error is flat near its least: take long steps."""
+        probes, n = training.shape
+        if n < MANY_SAMPLES and probes * n < _MANY_CELLS:
             return self
-        points = 1 + round(np.log(self.floor) / np.log(_COARSE_STEP))
-        return replace(self, points=points, patience=3, stride=3)
+        points = 1 + round(np.log(self.floor) / np.log(_LONG_STEP))
+        return replace(self, points=points, patience=2 if n >= MANY_SAMPLES else 3, stride=4)
 
     def grid(self, largest: float) -> Floats:
         grid = max(largest, 1e-12) * np.geomspace(1, self.floor, self.points)
@@ -119,6 +121,7 @@ class Path:
     errors: list[float] = field(default_factory=list)
     finished: bool = False
     out_of_memory: bool = False
+    gained: int | None = None
 
     @property
     def reached(self) -> int:
@@ -143,6 +146,14 @@ class Path:
         for fit in self.fits[:-1]:
             scores[~fit.mask] = fit.accepted[position].scores[~fit.mask]
         return scores
+
+    def target(self, search: Search) -> int:
+        """How far to solve next: a little beyond what the last pass gained, and no further than needed."""
+        stop = self.reached + min(
+            search.stride, search.stride if self.gained is None else 2 * self.gained or 1
+        )
+        rising = self.errors and self.best < self.reached - 1
+        return min(stop, self.best + search.patience + 1) if rising else stop
 
     def review(self, patience: int) -> None:
         """Score the penalties that every fit has reached, and decide whether to go on."""
@@ -170,8 +181,7 @@ def solve_paths(training: Training, paths: list[Path], search: Search, label: st
                 _stop_for_memory(running)
                 return
             pool.hold(union)
-            stride = search.stride if len(union) <= 2000 else min(search.stride, 6)
-            stuck = _advance(training, pool, running, search, urgency, stride)
+            stuck = _advance(training, pool, running, search, urgency)
             reached = min(path.reached for path in running)
             advance(reached - shown)
             shown = reached
@@ -218,13 +228,11 @@ def _stop_for_memory(paths: list[Path]) -> None:
 
 
 def _advance(
-    training: Training, pool: Pool, paths: list[Path], search: Search, urgency: dict[Fit, Block], stride: int
+    training: Training, pool: Pool, paths: list[Path], search: Search, urgency: dict[Fit, Block]
 ) -> set[Fit]:
     """Solve and check the next penalties, each path's fits in step. Returns the fits that got nowhere."""
     tasks = [
-        (fit, path.penalties[len(fit.accepted) : path.reached + stride])
-        for path in paths
-        for fit in path.fits
+        (fit, path.penalties[len(fit.accepted) : path.target(search)]) for path in paths for fit in path.fits
     ]
     tasks = [(fit, penalties) for fit, penalties in tasks if len(penalties)]
     # A fit holds its working set twice over while it is solved.
@@ -232,14 +240,18 @@ def _advance(
     room = int(0.2 * training.memory / (1 + 4 * widest * (training.shape[1] + 2 * widest)))
     proposals = parallel_map(_solve, tasks, (pool, search), local=True, at_once=max(1, room))
     scores, passed = _check(training, tasks, proposals, search.alpha)
-    stuck = set()
+    stuck, before = set(), [path.reached for path in paths]
     for (fit, _), solutions, score, counts in zip(tasks, proposals, scores, passed, strict=True):
         counts[fit.working] = len(solutions)
         fit.accepted.extend(solutions[: counts.min()])
-        urgency[fit] = score
+        # What broke the first refused penalty must enter next, whatever the later ones ask for.
+        if counts.min() < len(solutions):
+            score[counts == counts.min()] *= 1000
+        urgency[fit][:] = score
         if counts.min() == 0:
             stuck.add(fit)
-    for path in paths:
+    for path, start in zip(paths, before, strict=True):
+        path.gained = path.reached - start
         path.review(search.patience)
     return stuck
 
@@ -264,7 +276,8 @@ def _check(
 
 def _gradients(shared: tuple[Block, list[int]], z: Block, scales: list[Block]) -> tuple[Block, np.ndarray]:
     residuals, counts = shared
-    gradients = residuals @ z.T
+    # BLAS is faster with the long matrix on the left.
+    gradients = (z @ residuals.T).T.copy()
     urgency, passed = np.empty((len(counts), len(z)), np.float32), np.empty((len(counts), len(z)), np.uint8)
     first = 0
     for fit, count in enumerate(counts):
