@@ -23,16 +23,15 @@ def comparisons():
 
     for n in SIZES:
         data = simulate(n, seed=2)
-        peer = harness.peer(
-            "pycox", "pycox", partial(train_pc_hazard, data), partial(peer_accuracy, held_out)
-        )
-        largest = n == SIZES[-1]
-        for work, members, ratio in [
-            ("one network", 1, 2 if largest else 1 if n > SIZES[0] else None),
-            ("default network", 10, 0.5 if largest else None),
+        train, score = partial(train_pc_hazard, data), partial(peer_accuracy, held_out)
+        peer = harness.peer("pycox", "pycox", train, score)
+        for work, members, goals in [
+            ("one network", 1, {10_000: 1, 100_000: 2}),
+            ("default network", 10, {100_000: 0.5}),
         ]:
-            ours = harness.ours(partial(ck.fit_hazard, FORMULA, data, members=members, jobs=1), our_accuracy)
-            yield harness.Comparison(f"{work}, n = {n:,}", ours, [peer], ratio=ratio)
+            fit = partial(ck.fit_hazard, FORMULA, data, members=members, jobs=1)
+            ours = harness.ours(fit, our_accuracy)
+            yield harness.Comparison(f"{work}, n = {n:,}", ours, [peer], ratio=goals.get(n))
 
 
 def train_pc_hazard(data):

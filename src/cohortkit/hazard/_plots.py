@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cohortkit.hazard._result import HazardResult
 
 MOST_PANELS = 6
+PANEL_POINTS = 40
 MOST_GROUPS_WITH_BANDS = 4
 GREY = "#555555"
 AXIS_NAMES = {
@@ -116,9 +117,9 @@ def standardised(
     result: HazardResult, canvas: Canvas, *, variables: Sequence[str] = (), data: Data | None = None
 ) -> None:
     """A panel of standardised hazards for each variable."""
-    names = _variables(result, variables)
+    names, times = _variables(result, variables), _panel_times(result, data)
     for name, axes in zip(names, canvas.panels(len(names), height=2.3), strict=True):
-        _draw_curves(axes, result, result.curves(kind="hazard", standardise=name, data=data), "hazard")
+        _draw_curves(axes, result, result.curves(times, "hazard", standardise=name, data=data), "hazard")
         _legend(axes, above=True)
 
 
@@ -126,9 +127,9 @@ def hazard_ratio(
     result: HazardResult, canvas: Canvas, *, variables: Sequence[Choice] = (), data: Data | None = None
 ) -> None:
     """A panel of hazard ratios over time for each variable."""
-    names = _variables(result, variables)
+    names, times = _variables(result, variables), _panel_times(result, data)
     for name, axes in zip(names, canvas.panels(len(names), height=2.3), strict=True):
-        table = result.hazard_ratios(name, data=data)
+        table = result.hazard_ratios(name, times, data=data)
         axes.axhline(1, color=GREY, linewidth=0.7, linestyle=":")
         labels = [str(contrast(row.compared, row.reference)) for row in table.itertuples()]
         _draw_series(axes, table.assign(group=labels))
@@ -290,6 +291,11 @@ def _variables(result: HazardResult, chosen: Sequence[Any]) -> list[Any]:
     if not names:
         raise InputError("The model has no covariate, so there is nothing to compare.")
     return names
+
+
+def _panel_times(result: HazardResult, data: Data | None) -> Floats:
+    times = curve_times(result.model, "hazard", result.cohort(data).rows)
+    return times[np.linspace(0, len(times) - 1, PANEL_POINTS).round().astype(int)]
 
 
 def _width_note(result: HazardResult) -> Text | str:

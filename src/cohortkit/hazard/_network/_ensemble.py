@@ -80,11 +80,15 @@ class Ensemble:
     def log_variance(self, kind: Kind, x: Floats, times: Floats) -> Floats:
         """The variance of the logarithm of `curve`."""
         variance = np.empty((len(x), len(times)))
-        for span in self._chunks(len(x), (len(times) + self.layout.size) * self.layout.curves):
+        layout = self.layout
+        blocks = [_covariance_blocks(layout, root) for root in self.roots]
+        for span in self._chunks(
+            len(x), (len(times) + len(self._spread)) * layout.curves + layout.features**2
+        ):
             slopes = self._slopes(kind, x[span], times)
             # The basis sums to one in every bin, so the slopes sum to the curve itself.
             slopes /= np.maximum(slopes.sum(axis=2, keepdims=True), 1e-300)
-            variance[span] = np.einsum("ntk,ntk->nt", slopes @ self._covariances(x[span]), slopes)
+            variance[span] = np.einsum("ntk,ntk->nt", slopes @ self._covariances(x[span], blocks), slopes)
         return variance
 
     def loadings(self, kind: Kind, x: Floats, times: Floats, weights: Floats) -> Floats:
@@ -146,7 +150,7 @@ class Ensemble:
         """The features, and the derivative of each hidden unit in each of its weights."""
         features = self._features(member, inputs)
         steep = 1.0 - features[:, inputs.shape[1] :] ** 2
-        return features, (steep[:, :, None] * inputs[:, None]).reshape(len(inputs), -1)
+        return features, _row_products(steep, inputs)
 
     def _deviations(self, by_network: Floats) -> Floats:
         """Centre the last axis, and scale it so that cross-products are the variance between networks."""
@@ -163,21 +167,25 @@ class Ensemble:
         slopes = (self._slopes(kind, x, times) * weights[:, :, None]).reshape(len(x), -1)
         return lambda columns: (columns.T @ slopes).reshape(-1, len(times), self.layout.curves)
 
-    def _covariances(self, x: Floats) -> Floats:
-        """The covariance of each row's coefficients: the mean within members, plus that between them."""
+    def _covariances(self, x: Floats, blocks: list[tuple[Floats, Floats, Floats]]) -> Floats:
+        """The covariance of each row's coefficients: the mean within members, plus that between them.
+
+        It serves quadratic forms alone, so the cross term is doubled rather than made symmetric.
+        """
         layout, inputs = self.layout, self.inputs(x)
+        size, width, curves, units = len(x), layout.inputs, layout.curves, layout.units
+        within = np.zeros((size, curves * curves))
+        for (by_outer, mixed, by_hidden), member in zip(blocks, self.members, strict=False):
+            features, outgoing = self._features(member, inputs), layout.split(member)[0][width:]
+            pairs, steep = _row_products(features, features), 1.0 - features[:, width:] ** 2
+            cross = (pairs[:, : len(mixed)] @ mixed).reshape(size, curves, units) * steep[:, None]
+            inner = _row_products(inputs, inputs) @ by_hidden * _row_products(steep, steep)
+            within += pairs @ by_outer
+            within += (cross.reshape(size * curves, units) @ (2 * outgoing)).reshape(size, -1)
+            within += inner @ np.kron(outgoing, outgoing)
         deviations = self._deviations(np.stack([self.coefficients(one, inputs) for one in self._spread], -1))
-        total = deviations @ deviations.transpose(0, 2, 1)
-        for root, member in zip(self.roots, self.members, strict=False):
-            features, turns = self._derivatives(member, inputs)
-            outgoing = layout.split(member)[0][layout.inputs :]
-            by_hidden = root[layout.outer_size :].reshape(layout.units, layout.inputs, 1, layout.size)
-            by_turn = (by_hidden * outgoing[:, None, :, None]).reshape(-1, layout.curves * layout.size)
-            by_feature = root[: layout.outer_size].reshape(layout.features, -1)
-            errors = np.hstack([features, turns]) @ np.vstack([by_feature, by_turn])
-            errors = errors.reshape(len(x), layout.curves, layout.size)
-            total += errors @ errors.transpose(0, 2, 1) / len(self.roots)
-        return np.asarray(total)
+        between = deviations @ deviations.transpose(0, 2, 1)
+        return np.asarray(between + within.reshape(between.shape) / len(self.members))
 
     def _slopes(self, kind: Kind, x: Floats, times: Floats) -> Floats:
         """The derivative of each row's curve, at each time, in its coefficients."""
@@ -194,3 +202,22 @@ class Ensemble:
     def _chunks(rows: int, cells_per_row: int) -> Iterator[slice]:
         size = max(CHUNK_CELLS // cells_per_row, 64)
         return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def _row_products(first: Floats, second: Floats) -> Floats:
+    """Each row's products of a column of `first` and a column of `second`."""
+    return np.asarray(np.einsum("ni,nj->nij", first, second)).reshape(len(first), -1)
+
+
+def _covariance_blocks(layout: Layout, root: Floats32) -> tuple[Floats, Floats, Floats]:
+    """The covariances of C with C, C with W and W with W, each with a row for a pair of features."""
+    features, curves, units, width = layout.features, layout.curves, layout.units, layout.inputs
+    outer, hidden = np.split(root.astype(float), [layout.outer_size])
+    by_outer = (outer @ outer.T).reshape(features, curves, features, curves).transpose(0, 2, 1, 3)
+    mixed = (hidden @ outer.T).reshape(units, width, features, curves).transpose(1, 2, 3, 0)
+    by_hidden = (hidden @ hidden.T).reshape(units, width, units, width).transpose(1, 3, 0, 2)
+    return (
+        by_outer.reshape(features**2, -1),
+        mixed.reshape(width * features, -1),
+        by_hidden.reshape(width**2, -1),
+    )
