@@ -4,14 +4,18 @@ Each program fits 1 to 6 classes from the same number of its own random starts, 
 log-likelihood gains under 1e-7 for each row. The accuracy is the sum of the six log-likelihoods.
 """
 
-import warnings
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import cohortkit as ck
-from benchmarks.harness import Comparison, ours, peer, r_peer
+from benchmarks.harness import Comparison, Timing, ours, peer, r_peer
 
 CLASSES, ROW_TOLERANCE, DRAWS = range(1, 7), 1e-7, 199
 # Rows, indicators, true classes, starts, covariances, goal.
@@ -41,6 +45,16 @@ MCLUST_TEST = """
 work <- function() mclustBootstrapLRT(x, "VVI", nboot = draws, maxG = 3, verbose = FALSE)
 accuracy <- function(test) paste("p", paste(sprintf("%.3f", test$p.value), collapse = " "))
 """
+MEMORY = """
+from pathlib import Path
+import pandas as pd
+import cohortkit as ck
+from benchmarks.profiles import mixture
+data = pd.DataFrame(mixture(1_000_000, 10, 6)).add_prefix("y")
+result = ck.fit_profiles(data, list(data))
+result.tidy(), result.augment()
+print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
 
 
 def mixture(rows: int, indicators: int, classes: int) -> np.ndarray:
@@ -55,6 +69,10 @@ def mixture(rows: int, indicators: int, classes: int) -> np.ndarray:
 
 def total(log_likelihood: float) -> str:
     return f"log-likelihood {log_likelihood:.1f}"
+
+
+def summed(result: ck.profiles.ProfilesResult) -> str:
+    return total(result.glance(tests=False)["log_likelihood"].sum(skipna=False))
 
 
 def search(
@@ -92,12 +110,8 @@ def search(
         peer("scikit-learn", "sklearn", scikit_learn, total),
         peer("StepMix", "stepmix", stepmix, total),
     ]
-    timing = ours(
-        cohortkit, lambda result: total(result.glance(tests=False)["log_likelihood"].sum(skipna=False))
-    )
-    return Comparison(
-        f"{covariances} covariances, {rows:,} x {indicators}, {starts} starts", timing, peers, goal
-    )
+    work = f"{covariances} covariances, {rows:,} x {indicators}, {starts} starts"
+    return Comparison(work, ours(cohortkit, summed), peers, goal)
 
 
 def bootstrap_test(rows: int) -> Comparison:
@@ -113,9 +127,30 @@ def bootstrap_test(rows: int) -> Comparison:
     return Comparison(f"bootstrap tests of 2 to 4 classes, {rows:,} x 3, {DRAWS} draws", timing, peers, 2)
 
 
+def two_cores(rows: int, indicators: int, classes: int, starts: int) -> Comparison:
+    """The default models. It needs a quiet machine, and means nothing under ``--cpu``."""
+    data = pd.DataFrame(mixture(rows, indicators, classes)).add_prefix("y")
+    one, two = (
+        ours(partial(ck.fit_profiles, data, list(data), starts=starts, jobs=jobs), summed, threads=jobs)
+        for jobs in (1, 2)
+    )
+    work = f"two cores against one, {rows:,} x {indicators}, {starts} starts"
+    return Comparison(work, two, [replace(one, name="one core")], 1.7)
+
+
+def memory() -> Comparison:
+    start = time.perf_counter()
+    finished = subprocess.run([sys.executable, "-c", MEMORY], capture_output=True, text=True, check=True)
+    peak = f"peak {int(finished.stdout) / 1e6 * 1024:.0f} MB; the goal is 1 GB"
+    work = "the default fit of 1,000,000 x 10 with its errors and assignments, whole process"
+    return Comparison(work, Timing("cohortkit", time.perf_counter() - start, peak))
+
+
 def comparisons() -> Iterator[Comparison]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for case in CASES:
-            yield search(*case)
-        yield bootstrap_test(500)
+    for case in CASES:
+        yield search(*case)
+    yield bootstrap_test(500)
+    yield two_cores(5_000, 6, 4, 200)
+    yield two_cores(1_000_000, 10, 6, 20)
+    if sys.platform == "linux":
+        yield memory()

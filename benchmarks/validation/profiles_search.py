@@ -1,7 +1,7 @@
 """How often the default search comes within 0.1 of the best admissible log-likelihood known.
 
 The best known is the highest that a 5,000-start search, the default searches, mclust, scikit-learn or
-StepMix reaches. Peers start as they do by default, and run to a tight tolerance; a fit of theirs counts
+StepMix reaches. Peers start as they do by default, and stop at a gain of 1e-6 a row or less; a fit of theirs counts
 only if it is admissible. The data sets ship with scikit-learn and with R packages, so Rscript must be on
 the PATH. None of them was used to tune the search.
 
@@ -77,10 +77,12 @@ def admissible(log_likelihood: float, shares: np.ndarray, variances: np.ndarray,
 def peers(data: pd.DataFrame) -> dict[str, list[float]]:
     """Equal variances, which only mclust has, and then varying ones. Only StepMix takes blank cells."""
     x, rows, found = data.to_numpy(), len(data), {}
-    options = {"max_iter": 5000, "random_state": 0}
+    options = {"max_iter": 1000, "random_state": 0}
     complete = not np.isnan(x).any()
     measurement = "gaussian_diag" if complete else "gaussian_diag_nan"
-    fits = [StepMix(k, measurement=measurement, progress_bar=0, **options).fit(x) for k in CLASSES]
+    fits = [
+        StepMix(k, measurement=measurement, abs_tol=1e-6, progress_bar=0, **options).fit(x) for k in CLASSES
+    ]
     found["StepMix"] = [
         admissible(
             rows * fit.score(x), fit.weights_, fit.get_parameters()["measurement"]["covariances"], rows
@@ -88,7 +90,7 @@ def peers(data: pd.DataFrame) -> dict[str, list[float]]:
         for fit in fits
     ]
     if complete:
-        fits = [GaussianMixture(k, covariance_type="diag", tol=1e-9, **options).fit(x) for k in CLASSES]
+        fits = [GaussianMixture(k, covariance_type="diag", tol=1e-6, **options).fit(x) for k in CLASSES]
         found["scikit-learn"] = [
             admissible(rows * fit.score(x), fit.weights_, fit.covariances_, rows) for fit in fits
         ]

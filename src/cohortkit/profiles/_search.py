@@ -110,7 +110,10 @@ def _starts(
 ) -> Floats:
     thetas = np.empty((len(kinds), classes, theta_width(sample)))
     scratch = np.empty((2, len(sample.weights)))
-    huddles = len(smaller) and _classes_can_narrow(sample) and len(sample.weights) > HUDDLE_ROWS
+    # With covariances, a few rows always lie close to some plane; a class on them is an artefact.
+    huddles = (
+        len(smaller) and not (sample.equal_variances or sample.full) and len(sample.weights) > HUDDLE_ROWS
+    )
     for first in range(0, len(kinds), _STARTS_AT_ONCE):
         some, part = kinds[first : first + _STARTS_AT_ONCE], thetas[first : first + _STARTS_AT_ONCE]
         uniforms, noise = generator.random((len(part), classes + 1)), generator.standard_normal(part.shape)
