@@ -17,7 +17,7 @@ def templates():
             if (
                 isinstance(node, ast.Call)
                 and getattr(node.func, "id", "") == "Text"
-                and path.name != "_saving.py"
+                and path.name not in ("_saving.py", "store.py")  # they restore stored sentences
             ):
                 assert isinstance(node.args[0], ast.Constant), (
                     f"{path}:{node.lineno} needs a literal template"

@@ -2,8 +2,9 @@ import os
 import subprocess
 import sys
 
-CALLEE = "from cohortkit.compute import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
-CALLER = "from cohortkit.compute import kernel\nfrom callee import inner\n@kernel\ndef outer(x):\n    return inner(x)\n"
+KERNEL = "from cohortkit.compute import kernel\n@kernel\n"
+CALLEE = KERNEL + "def inner(x):\n    return x + {}\n"
+CALLER = "from callee import inner\n" + KERNEL + "def outer(x):\n    return inner(x)\n"
 
 
 def start(folder, cache, argument=1):

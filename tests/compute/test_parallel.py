@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 import threading
 import time
@@ -6,7 +7,15 @@ import time
 import pytest
 
 from cohortkit import InputError
-from cohortkit.compute import _progress, parallel_iterate, parallel_map, progress, worker_count, workers
+from cohortkit.compute import (
+    _progress,
+    forked_map,
+    parallel_iterate,
+    parallel_map,
+    progress,
+    worker_count,
+    workers,
+)
 
 
 @pytest.mark.parametrize("options", [{}, {"at_once": 1}, {"at_once": 2}, {"processes": True}])
@@ -59,3 +68,27 @@ def test_long_work_shows_a_bar_on_a_terminal_only(monkeypatch, terminal):
             if "Drawing" not in stream.getvalue():
                 time.sleep(0.01)
     assert ("Drawing [red]" in stream.getvalue()) == terminal
+
+
+def test_forked_work_is_shared_out_and_comes_back_in_order():
+    def slowly(task):  # a closure, which could not be pickled
+        time.sleep(0.05)
+        return task**2, os.getpid()
+
+    with workers(2):
+        squares, processes = zip(*forked_map(slowly, range(10)), strict=True)
+    assert squares == tuple(task**2 for task in range(10))
+    assert len(set(processes)) == (2 if sys.platform == "linux" else 1)
+
+
+def test_what_a_forked_copy_fails_at_is_done_again_and_an_error_is_raised_here():
+    original = os.getpid()
+
+    def fatal_in_a_copy(task):
+        time.sleep(0.02)
+        return task if os.getpid() == original else os._exit(1)
+
+    with workers(2):
+        assert forked_map(fatal_in_a_copy, range(6)) == list(range(6))
+        with pytest.raises(ZeroDivisionError):
+            forked_map(lambda task: 1 / task, [2, 1, 0])

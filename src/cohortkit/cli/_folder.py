@@ -8,6 +8,7 @@ import pandas as pd
 
 from cohortkit.cli import _run_record
 from cohortkit.cli.options import Output
+from cohortkit.compute import workers
 from cohortkit.errors import InputError
 from cohortkit.report import Document, Reported, write_every_format
 from cohortkit.results.atomic import check_folder, new_folder
@@ -32,7 +33,10 @@ def deliver(invocation: "Invocation", output: Output) -> str:
     returned = invocation.command(*invocation.bound.args, **invocation.bound.kwargs)
     products = returned if isinstance(returned, tuple) else (returned,)
     result = next((product for product in products if isinstance(product, Reported)), None)
-    with new_folder(output.out, _run_record.files_written, overwrite=output.overwrite) as folder:
+    with (
+        workers(invocation.jobs),
+        new_folder(output.out, _run_record.files_written, overwrite=output.overwrite) as folder,
+    ):
         write_products(products, folder)
         _run_record.write(folder, invocation, result)
         main_page = next((name for name in ("index.html", "report.html") if (folder / name).exists()), "")

@@ -33,6 +33,10 @@ class Invocation:
         return next((value for value in self.bound.arguments.values() if isinstance(value, Output)), None)
 
     @property
+    def jobs(self) -> int | None:
+        return self.options.get("jobs")
+
+    @property
     def options(self) -> dict[str, Any]:
         """Every argument but the output's, with its default where none was given."""
         return dict(_flattened(self.bound.arguments))

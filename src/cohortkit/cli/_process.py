@@ -1,5 +1,6 @@
 """Exit status, messages and signals."""
 
+import gc
 import os
 import signal
 import sys
@@ -23,12 +24,14 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     status = [_FAILED]
     # Python handles signals on the main thread and between calls, so a long kernel must run on another.
     work = threading.Thread(target=lambda: status.append(run(sys.argv[1:])), daemon=True)
     work.start()
     while work.is_alive():
         work.join(0.2)
+    gc.freeze()  # or the interpreter would search everything for cycles on its way out
     sys.exit(status[-1])
 
 

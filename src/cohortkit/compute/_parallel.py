@@ -138,8 +138,14 @@ def _run_task(function: Callable[[Shared, Task], Answer], shared: Shared, task: 
 
 def _run_alone(function: Callable[[Shared, Task], Answer], shared: Shared, task: Task) -> Answer:
     """Run a task in another process, whose BLAS would otherwise claim every core."""
-    with _blas_threads(1):
-        return _run_task(function, shared, task)
+    with one_core():
+        return function(shared, task)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    with _blas_threads(1), _using(_Workers(jobs=1, inside_task=True)):
+        yield
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
 _QUIET_SECONDS = 2.0
@@ -21,6 +22,7 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[[float
     with _lock:
         display = _shared_display()
         task = display.add_task(label, total=total, visible=False)
+        display.advance(task, 0)  # so that the first step already gives a speed
 
     def show() -> None:
         with _lock:
@@ -53,6 +55,7 @@ def _shared_display() -> Any:
             TaskProgressColumn(),
             TimeRemainingColumn(),
             console=Console(stderr=True, markup=False),
+            speed_estimate_period=inf,  # a step may take longer than rich's usual 30 seconds
             transient=True,
             redirect_stdout=False,
         )

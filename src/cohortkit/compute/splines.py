@@ -22,7 +22,7 @@ def bspline_values(x: Floats, sequence: Floats) -> Floats:
 
 
 def natural_basis(x: Floats, knots: Floats) -> Floats:
-    """``len(knots) - 1`` columns that, with a constant, span the natural cubic splines on distinct `knots`."""
+    """``len(knots) - 1`` columns that, with a constant, span natural cubic splines on distinct `knots`."""
     if len(knots) < 2:
         return np.empty((len(x), 0))
     span = knots[-1] - knots[0]

@@ -2,8 +2,11 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from io import BytesIO
 
+from cohortkit.compute import forked_map
 from cohortkit.errors import CohortkitWarning, warn
 from cohortkit.report._canvas import draw_figure, house_style
 from cohortkit.report._document import Document, Figure
@@ -26,9 +29,9 @@ Images = dict[Figure, Image]
 
 
 def render_figures(document: Document, *, png: bool) -> Images:
-    images = {figure: _render(figure, png) for figure in document.blocks(Figure)}
+    images = _render_all(list(document.blocks(Figure)), png)
     if png and any(image.png is None for image in images.values()) and find_new_fonts():
-        images = {figure: _render(figure, png) for figure in images}
+        images = _render_all(list(images), png)
     if png and (lacking := [figure.name for figure, image in images.items() if image.png is None]):
         warn(
             f"No installed font can draw the figures {', '.join(lacking)}, so they are SVG only. "
@@ -36,6 +39,12 @@ def render_figures(document: Document, *, png: bool) -> Images:
             CohortkitWarning,
         )
     return images
+
+
+def _render_all(figures: list[Figure], png: bool) -> Images:
+    if figures:
+        import_module("matplotlib.figure")  # once, rather than on each core
+    return dict(zip(figures, forked_map(partial(_render, png=png), figures), strict=True))
 
 
 def _render(figure: Figure, png: bool) -> Image:
