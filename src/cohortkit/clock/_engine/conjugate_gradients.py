@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from cohortkit.clock._data import Block
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import FitError
 
 _TOLERANCE = 1e-6
 
 
-def solve_duals(gram: Block, outcomes: Floats, masks: Bools, penalties: Floats) -> Floats:
+def solve_duals(gram: Floats, outcomes: Floats, masks: Bools, penalties: Floats) -> Floats:
     """Solve (G + penalty) a = y on each row's mask, centred there: (penalty, row, sample).
 
     `penalties` has one column, or one per row. The residuals at all penalties are multiples of that at the
@@ -33,7 +32,7 @@ def solve_duals(gram: Block, outcomes: Floats, masks: Bools, penalties: Floats) 
     for _ in range(10 * len(gram)):
         if (square <= goal).all():
             return duals
-        image = centred((gram @ direction.T.astype(np.float32)).T.astype(float)) + smallest * direction
+        image = centred((gram @ direction.T).T) + smallest * direction
         step = square / inner(direction, image)
         ratio = 1 / (1 + step * (shifts + momentum * (1 - ratio)))
         duals += step * ratio * directions

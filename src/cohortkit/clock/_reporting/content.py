@@ -117,7 +117,7 @@ def _interval_findings(result: "ClockResult") -> list[Text]:
         findings.append(
             Text(
                 "Flagged as unlike the training data: {count:,.0f} of {total:,.0f} samples; about 2% of "
-                "ordinary ones are.",
+                "ordinary ones are, or more if the training set is small.",
                 count=overall["unfamiliar"],
                 total=overall["samples"],
             )

@@ -25,9 +25,9 @@ _STAGES = {
     "rbf": Text("RBF kernel PCA"),
 }
 _LABELS = {
-    "probes": Text("Probes"),
-    "age + sex": Text("Age and sex"),
-    "age + sex + acceleration": Text("Age, sex and acceleration"),
+    "probes": Text("probes"),
+    "age + sex": Text("age and sex"),
+    "age + sex + acceleration": Text("age, sex and acceleration"),
     "any disease": Text("any disease"),
     "control": Text("control"),
     "age": Text("Age (years)"),

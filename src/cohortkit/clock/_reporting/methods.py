@@ -119,7 +119,12 @@ def _intervals(result: "ClockResult") -> list[Text]:
     ]
     if result.settings["interval"] == "scaled":
         sentences.append(Text("Their width varied smoothly with predicted age."))
-    return sentences
+    rule = Text(
+        "A sample was unlike the training data if its departure from the principal components of the clock's "
+        "weightiest probes passed the 98th percentile of held-out samples, or if its predicted age lay "
+        "outside their range."
+    )
+    return [*sentences, rule]
 
 
 def _changed_stages(settings: dict[str, Any]) -> list[str]:
@@ -206,6 +211,10 @@ def assumptions(result: "ClockResult") -> list[Text]:
         Text(
             "Acceleration is an association at one time, and includes the clock's own error. It is for "
             "research, not diagnosis."
+        ),
+        Text(
+            "Where the slope of predicted on true age is below 1, differences in acceleration are likely to "
+            "be understated by about that factor."
         ),
     ]
     if result.model.clock.recalibration is not None:

@@ -170,7 +170,9 @@ def coverage(result: "ClockResult") -> list[Table]:
 def participants(result: "ClockResult") -> list[Table]:
     subjects = result.subjects("this table")
     people = subjects.people
-    columns = {label("age"): people.ages, label("sex"): people.sex, Text("Disease"): people.disease}
+    columns = {label("age"): people.ages, label("sex"): people.sex}
+    if people.disease is not None and len(set(people.disease[~people.controls])) > 1:
+        columns[Text("Disease")] = people.disease
     if people.study is not None and len(set(people.study)) <= _MOST_STUDIES_LISTED:
         columns[label("study")] = people.study
     frame = pd.DataFrame({str(name): values for name, values in columns.items() if values is not None})
