@@ -76,7 +76,7 @@ class Iteration:
     """The answers of `Spectrum`, from a few hundred products with the Gram matrix."""
 
     def __init__(self, training: Training, probes: Ints) -> None:
-        self._gram = gram(training, probes).astype(np.float32)
+        self._gram = gram(training, probes)
 
     def held_out(self, outcomes: Floats, masks: Bools, penalties: Floats) -> Floats:
         scores = np.zeros((len(penalties), *outcomes.shape))
@@ -84,7 +84,7 @@ class Iteration:
             return scores
         targets, used = np.tile(outcomes, (len(masks), 1)), masks.repeat(len(outcomes), axis=0)
         duals = solve_duals(self._gram, targets, used, penalties[:, None])
-        fitted = (duals.reshape(-1, masks.shape[1]).astype(np.float32) @ self._gram).reshape(duals.shape)
+        fitted = (duals.reshape(-1, masks.shape[1]) @ self._gram).reshape(duals.shape)
         fitted = fitted + (targets - fitted).mean(axis=2, keepdims=True, where=used)
         return np.asarray((fitted * ~used).reshape(len(penalties), -1, *outcomes.shape).sum(axis=1))
 
