@@ -19,7 +19,7 @@ _MEASURED = {
     "nested": Text("by nested cross-validation"),
     "inner": Text("on the folds that also tuned it, which is optimistic"),
     "new data": Text("on these samples"),
-    "recalibration": Text("after recalibration, leaving out one sample at a time"),
+    "recalibration": Text("after recalibration, leaving out one donor at a time"),
 }
 _INTERVAL_SOURCES = {
     "nested": Text("the held-out errors"),
