@@ -43,7 +43,13 @@ def row(comparison: Comparison) -> str:
     elif comparison.ratio:
         goal = f"{comparison.ratio:g}x" + (", **missed**" if ratio and ratio < comparison.ratio else "")
     others = "; ".join(f"{peer.name} {cell(peer)}" for peer in peers)
-    cells = [comparison.work, cell(comparison.ours), others, f"{ratio:.1f}x" if ratio else "", goal]
+    cells = [
+        comparison.work,
+        cell(comparison.ours),
+        others,
+        f"{ratio:.{1 if ratio >= 2 else 2}f}x" if ratio else "",
+        goal,
+    ]
     return f"| {' | '.join(cells)} |"
 
 

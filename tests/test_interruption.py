@@ -17,7 +17,8 @@ resource = pytest.importorskip("resource", reason="needs POSIX signals and limit
 # The program with one more command, whose kernel never returns.
 ENDLESS = """
 import pathlib, numpy as np
-from cohortkit.cli import _invocation, main
+from cohortkit.cli import main
+from cohortkit.cli._app import app
 from cohortkit.cli.options import Output
 from cohortkit.compute import kernel
 
@@ -33,9 +34,7 @@ def endless(*, output: Output):
         spin(np.ones(1))
     return write
 
-app = _invocation.build_app()
 app.command(endless)
-_invocation.build_app = lambda: app
 main()
 """
 

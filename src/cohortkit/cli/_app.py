@@ -11,18 +11,15 @@ _GROUPS = {
     "study": "Run an analysis's simulation study.",
 }
 
-
-def build_app() -> App:
-    app = App(
-        name="cohortkit",
-        version=cohortkit.__version__,
-        help="Estimates for what a cohort study did not observe.\n\nExample: cohortkit demo",
-        help_format="plaintext",
-    )
-    analyses = (quantile.quantile, hazard.hazard, profiles.profiles)
-    for command in (*analyses, demo.demo, predict.predict, hazard.pool, rerun.rerun):
-        app.command(command)
-    for name, about in _GROUPS.items():
-        app.command(f"cohortkit.cli._groups:{name}", name=name, help=about)
-    app.register_install_completion_command()
-    return app
+app = App(
+    name="cohortkit",
+    version=cohortkit.__version__,
+    help="Estimates for what a cohort study did not observe.\n\nExample: cohortkit demo",
+    help_format="plaintext",
+)
+_ANALYSES = (quantile.quantile, hazard.hazard, profiles.profiles)
+for command in (*_ANALYSES, demo.demo, predict.predict, hazard.pool, rerun.rerun):
+    app.command(command)
+for name, about in _GROUPS.items():
+    app.command(f"cohortkit.cli._groups:{name}", name=name, help=about)
+app.register_install_completion_command()

@@ -6,7 +6,7 @@ from inspect import BoundArguments
 from pathlib import Path
 from typing import Any
 
-from cohortkit.cli._app import build_app
+from cohortkit.cli._app import app
 from cohortkit.cli.options import Computing, Output
 from cohortkit.text import speaking
 
@@ -24,7 +24,7 @@ class Invocation:
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> "Invocation":
-        command, bound, _ = build_app().parse_args(list(arguments), print_error=False, exit_on_error=False)
+        command, bound, _ = app.parse_args(list(arguments), print_error=False, exit_on_error=False)
         bound.apply_defaults()
         return cls(list(arguments), command, bound)
 
