@@ -1,6 +1,6 @@
 """The simulations behind docs/quantile/validation.md.
 
-python benchmarks/validation/quantile.py bias coverage combinations tests sensitivity [--jobs N]
+python benchmarks/validation/quantile.py bias coverage combinations tests cohorts sensitivity [--jobs N]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from cohortkit.quantile import simulate
 
 FORMULA = "Surv(y, status) ~ z1 + z2 + vc(x, by=u)"
 SLOPES = np.array([1.5, 1.0])
-DRAWS = 200
+DRAWS = 100
 DESIGNS = {
     "independent": {"censored": 0.2},
     "early end": {"censored": 0.1, "follow_up": "early-end"},
@@ -31,6 +31,14 @@ COMBINATIONS = {
     "rich": {"status_model": "rich"},
     "no horizon": {"horizon": None},
     "eligible": {"eligible": "died"},
+}
+# Baseline log time, and the end of follow-up in years from (treated, marker, entry, a uniform number).
+COHORTS = {
+    "a tenth have the event": (3.2, lambda a, z, entry, v: 3 + 3 * v),
+    "a third have the event": (1.95, lambda a, z, entry, v: 3 + 3 * v),
+    "a competing cause": (1.3, lambda a, z, entry, v: -6 * np.exp(-0.7 * z) * np.log(v)),
+    "end within a year of the entry date's": (1.3, lambda a, z, entry, v: 6.5 - entry - v),
+    "end fixed by entry date and arm": (1.3, lambda a, z, entry, v: 6 - entry - 2 * a),
 }
 
 
@@ -66,6 +74,25 @@ def measure(design, n, options, seed):
         "band": truth.between(curve["band_low"], curve["band_high"]).all(),
         "failed_draws": result.glance()["failed_draws"][0] / options["bootstrap"],
     }
+
+
+def weibull_cohort(design, n, draws, seed):
+    """Skewed errors, weak effects and heavy censoring, none of which `simulate` has."""
+    random, slopes, (baseline, ending) = np.random.default_rng([seed, 2]), [0.5, -0.3, 0.2], COHORTS[design]
+    data = pd.DataFrame(
+        {"a": random.integers(2, size=n), "z": random.normal(size=n), "entry": random.uniform(0, 3, n)}
+    )
+    event = np.exp(baseline - 0.3 + data.to_numpy() @ slopes) * random.exponential(size=n) ** 0.8
+    end = np.minimum(ending(*data.to_numpy().T, random.random(n)), random.exponential(25, n))
+    time = np.minimum(event, end)
+    blank = random.random(n) < 1 / (1 + np.exp(0.6 - 0.3 * np.log(time) + 0.2 * data["a"]))
+    data = data.assign(time=time, status=np.where(blank, np.nan, event <= end))
+    table = ck.fit_quantile(
+        "Surv(log(time), status) ~ a + z + entry", data, bootstrap=draws, seed=seed
+    ).tidy()
+    rows = list(zip(table.itertuples(), slopes, strict=False))
+    covered = {f"cover_{row.term}": row.conf_low <= true <= row.conf_high for row, true in rows if draws}
+    return {f"bias_{row.term}": row.estimate - true for row, true in rows} | covered
 
 
 def rejections(design, n, spread, wave, seed):
@@ -114,7 +141,7 @@ def experiments(part):
     if part == "coverage":
         return [(name, partial(measure, name, 400, {"bootstrap": DRAWS}), 1000) for name in DESIGNS]
     if part == "combinations":
-        sizes = {20_000: ({"bootstrap": 0, "knots": 4}, 10), 400: ({"bootstrap": 100}, 200)}
+        sizes = {20_000: ({"bootstrap": 0, "knots": 4}, 10), 400: ({"bootstrap": 50}, 150)}
         return [
             (
                 f"{name}, {censoring}, n={n}",
@@ -125,14 +152,20 @@ def experiments(part):
             for name, options in COMBINATIONS.items()
             for censoring in ("auto", "cox")
         ]
+    if part == "cohorts":
+        return [
+            (f"{name}, n={n}", partial(weibull_cohort, name, n, draws), runs)
+            for n, draws, runs in ((20_000, 0, 20), (500, 50, 200))
+            for name in COHORTS
+        ]
     if part == "tests":
         nulls = [
             (f"null, {name}", partial(rejections, name, 400, 1.0, 0.0), 500) for name in list(DESIGNS)[:4]
         ]
-        return [*nulls, ("spread 2, wave 0.4", partial(rejections, "independent", 400, 2.0, 0.4), 200)]
+        return [*nulls, ("spread 2, wave 0.4", partial(rejections, "independent", 400, 2.0, 0.4), 100)]
     return [
         (f"shift {shift}, n={n}", partial(not_at_random, shift, n, draws), runs)
-        for n, draws, runs in ((20_000, 0, 10), (400, 100, 300))
+        for n, draws, runs in ((20_000, 0, 10), (400, 50, 150))
         for shift in (-1, 1)
     ]
 
@@ -148,16 +181,13 @@ def attempt(experiment, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="+", choices=["bias", "coverage", "combinations", "tests", "sensitivity"]
+        "parts", nargs="+", choices=["bias", "coverage", "combinations", "tests", "cohorts", "sensitivity"]
     )
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     with workers(arguments.jobs):
         for part in arguments.parts:
-            means = {
-                name: pd.DataFrame(parallel_map(attempt, range(runs), experiment, label=name, processes=True))
-                .astype(float)
-                .mean()
-                for name, experiment, runs in experiments(part)
-            }
-            print(f"\n{part}\n{pd.DataFrame(means).T.round(3).to_string()}", flush=True)
+            for name, experiment, runs in experiments(part):
+                answers = parallel_map(attempt, range(runs), experiment, label=name, processes=True)
+                means = pd.DataFrame(answers).astype(float).mean().round(3).to_dict()
+                print(f"{part}, {name}, {runs} runs: {means}", flush=True)

@@ -109,3 +109,44 @@ def test_an_effect_that_lies_beyond_follow_up_gets_no_interval():
     with pytest.warns(ck.StatisticalWarning, match="do not determine all of cured"):
         table = ck.fit_quantile("Surv(y, status) ~ z1 + z2 + cured", data, bootstrap=30).tidy()
     assert table["std_error"].isna().tolist()[:3] == [False, False, True]
+
+
+def few_events(end):
+    data = simulate(40_000, censored=0, blank=0)
+    event = 0.5 * data["z1"] + 0.3 * data["z2"] + np.random.default_rng(1).normal(size=len(data))
+    return data.assign(y=np.minimum(event, end), status=event <= end)
+
+
+@pytest.mark.parametrize(("end", "levels"), [(-0.5, 5), (-1.0, 5), (-1.5, 5), (-0.5, [0.2, 0.5, 0.8])])
+def test_slopes_survive_when_most_people_outlive_follow_up(end, levels):
+    """At high levels the fit to all pairs is flat, and at low ones the descent creeps along the horizon."""
+    slopes = estimates(few_events(end), "Surv(y, status) ~ z1 + z2", levels=levels)[:2]
+    np.testing.assert_allclose(slopes, [0.5, 0.3], atol=0.06)
+
+
+def test_with_few_events_a_number_of_levels_is_spaced_over_their_share():
+    data = few_events(-1.0).head(2000)
+    result = ck.fit_quantile("Surv(y, status) ~ z1 + z2", data, bootstrap=0)
+    np.testing.assert_allclose(result.model.levels, data["status"].mean() * np.arange(1, 6) / 6, rtol=0.03)
+    assert "spaced over that share" in " ".join(repr(result).split())
+    given = ck.fit_quantile("Surv(y, status) ~ z1 + z2", data, levels=[0.05, 0.1], bootstrap=0)
+    assert given.model.levels.tolist() == [0.05, 0.1]
+
+
+def test_blanks_add_no_bias_when_censoring_depends_on_a_covariate_only_late():
+    data, random = simulate(40_000, censored=0, blank=0), np.random.default_rng(2)
+    end = 2.5 - 2 * data["u"] - 0.5 * random.random(len(data))
+    event = 1 + data["u"] + random.normal(size=len(data))
+    data = data.assign(y=np.minimum(event, end), status=event <= end)
+    blanked = data.assign(status=data["status"].mask(random.random(len(data)) < 0.5))
+    known, imputed = (estimates(frame, "Surv(y, status) ~ u")[0] for frame in (data, blanked))
+    assert imputed == pytest.approx(known, abs=0.03)
+
+
+def test_a_rare_level_gets_no_interval_and_costs_the_others_no_draws():
+    data = simulate(300, censored=0, blank=0)
+    data["site"] = ["rare"] * 2 + ["b"] * 20 + ["a"] * 278
+    with pytest.warns(ck.StatisticalWarning, match=r"no interval: site\[rare\]\."):
+        result = ck.fit_quantile("Surv(y, status) ~ z1 + site", data, bootstrap=50)
+    assert result.tidy()["std_error"].isna().tolist()[:3] == [False, False, True]
+    assert result.glance()["failed_draws"][0] == 0

@@ -103,6 +103,14 @@ def test_sensitivity_starts_from_the_main_fit(result):
     np.testing.assert_allclose(curve.query("shift == 0")[columns], result.tidy().head(3)[columns], atol=1e-6)
 
 
+def test_a_few_blanks_cannot_make_the_sensitivity_curve_jump(shared_data):
+    data = pd.read_csv(shared_data / "prostate.csv")
+    formula = "Surv(log(months + 0.5), cancer_death) ~ C(dose_mg) + bone_mets + haemoglobin + s(age)"
+    result = ck.fit_quantile(formula, data, eligible="died", bootstrap=50)
+    steps = result.sensitivity().groupby("term", sort=False)["estimate"].apply(lambda e: e.diff().abs().max())
+    assert (steps.to_numpy() < 0.4 * result.tidy()["std_error"][: len(steps)]).all()
+
+
 def test_the_true_shift_removes_the_bias_of_blanks_not_at_random():
     data = simulate(20_000, follow_up="by-covariate", censored=0.3, blank=0)
     blank = np.random.default_rng(1).random(len(data)) < 1 / (1 + np.exp(-1 + 2 * data["status"]))

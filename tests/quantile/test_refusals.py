@@ -62,7 +62,7 @@ def test_a_group_without_events():
 def test_every_level_beyond_the_horizon():
     data = simulate(2000, blank=0)
     with pytest.raises(ck.FitError, match="Ask for levels below that share"):
-        ck.fit_quantile("Surv(y, status) ~ z1", data, horizon=-2.0)
+        ck.fit_quantile("Surv(y, status) ~ z1", data, levels=[0.25, 0.5], horizon=-2.5)
 
 
 def test_an_unbounded_augmented_loss():

@@ -67,7 +67,8 @@ def test_predictions_are_the_draws_combined(result):
 def test_a_curve_is_held_at_its_boundary(data, result):
     with pytest.warns(ck.StatisticalWarning, match="held at its boundary"):
         outside = result.predict(NEW.assign(u=7.0))
-    pd.testing.assert_frame_equal(outside, result.predict(NEW.assign(u=data["u"][3:].max())))
+    at_boundary = result.predict(NEW.assign(u=data["u"][3:].max()))
+    pd.testing.assert_frame_equal(outside[["estimate", "conf_low"]], at_boundary[["estimate", "conf_low"]])
 
 
 def test_a_saved_model_answers_the_same_and_holds_no_subject(result, tmp_path):

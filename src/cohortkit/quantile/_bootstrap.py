@@ -6,7 +6,7 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
-from cohortkit.quantile._estimate import Estimate
+from cohortkit.quantile._descent import Estimate
 from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
 
 # The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.

@@ -18,6 +18,15 @@ ROUNDS = 30
 _KEPT, _ABOVE, _BELOW = 1, 2, 3
 
 
+def hold_at_horizon(y: Floats, horizon: Floats, slack: float) -> Floats:
+    """The response for the refits: `slack` past the horizon in the rows that reach it.
+
+    On the horizon itself those rows form a wall that the capped loss does not have. Each refit stops at
+    it, and at low levels hundreds of rounds would not do what a few do with slack.
+    """
+    return np.where(y < horizon, y, horizon + slack)
+
+
 @kernel(fast=True)
 def _review(
     problem: Problem, horizon: Floats, margin: float, coefficients: Floats, roles: NDArray[np.int8]
@@ -32,7 +41,7 @@ def _review(
         total = 0.0
         for i in range(len(y)):
             fit, cap = fitted[i] + intercept, horizon[i]
-            r = y[i] - (fit if fit < cap else cap)
+            r = (y[i] if y[i] < cap else cap) - (fit if fit < cap else cap)
             slope = weight[i] * (tau - (r < 0))
             loss += slope * r
             below, positive = (fit < cap - margin) & (weight[i] != 0), weight[i] > 0
@@ -79,8 +88,9 @@ def fit_capped(
     """Move `coefficients` to a local minimum of the capped loss.
 
     Returns the status, that loss, and whether the pairs left below the horizon determine every slope.
-    `y` is capped already. The first fit takes every pair or, with `resume`, those that `coefficients`
-    puts more than `margin` below the horizon.
+    `y` comes from `hold_at_horizon`. The first fit takes every pair or, with `resume`, those that
+    `coefficients` puts more than `margin` below the horizon. A slope that those leave open, as when a
+    bootstrap draw misses a rare level, then stays near its start.
     """
     x, y, weight, horizon = _rows_with_weight(x, y, weight, horizon)
     n, size = len(y), len(coefficients)
@@ -100,7 +110,7 @@ def fit_capped(
     best, changed = np.inf, len(taus) * n
     for done in range(ROUNDS + 1):
         status = minimise(problem, leverage, trial, vertex, done > 0 and changed < screen_size(problem) / 8)
-        if status in (UNBOUNDED, STALLED) or (status != OPTIMAL and done == 0):
+        if status in (UNBOUNDED, STALLED) or (status != OPTIMAL and done == 0 and not resume):
             return status, np.nan, False
         loss, changed = _review(problem, horizon, margin, trial, roles)
         if loss >= best - 1e-12 * abs(loss):

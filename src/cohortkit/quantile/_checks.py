@@ -11,14 +11,15 @@ from cohortkit.compute import Floats, progress
 from cohortkit.errors import CohortkitError, FitError
 from cohortkit.quantile._bootstrap import bootstrap, standard_errors, successful, zero_test
 from cohortkit.quantile._cohort import Cohort, Method, Options
-from cohortkit.quantile._estimate import Estimate, estimate, fit_design
+from cohortkit.quantile._descent import Estimate, descend, follow
+from cohortkit.quantile._estimate import estimate
 from cohortkit.quantile._weights import fit_weights
 
 SHIFTS = np.arange(-6, 7) / 2
 # A level is compared with the others if this share of people is fitted below the horizon,
 # and this share of its draws can be fitted.
 _LEAST_BELOW, _LEAST_FITTED = 0.1, 0.9
-_CHECK_ROWS, _LEAST_DRAWS = 250_000, 100
+_CHECK_ROWS, _LEAST_DRAWS = 100_000, 100
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,8 @@ def _single_level_fits(fitted: Fitted) -> Iterator[Estimate]:
         # The capped loss has local minima: take the better of a fresh start and the composite fit's.
         for start in (None, np.append(main.white[:width], main.white[width + k])):
             with suppress(FitError):
-                candidates.append(
-                    fit_design(main.rows, main.design, main.weighting, main.taus[k : k + 1], start)
-                )
+                level, slack = main.taus[k : k + 1], start is not None
+                candidates.append(descend(main.rows, main.design, main.weighting, level, start, slack))
         best = min(candidates, key=lambda fit: fit.objective, default=None)
         if best is not None and best.determined and best.estimable[0]:
             yield best
@@ -129,7 +129,7 @@ def shift_blanks(fitted: Fitted, shifts: Floats) -> Refits:
         for row, shift in enumerate(shifts):
             with suppress(CohortkitError):
                 weighting = fit_weights(main.weighting.sample, base.options, float(shift))
-                fit = fit_design(main.rows, main.design, weighting, np.array(base.options.levels))
+                fit = follow(main, weighting) if shift else main
                 estimates[row] = base.by_term(fit.coefficients)
                 errors[row] = standard_errors(successful(base.redraw([fit.at_levels(fit.estimable)])[:, 0]))
             advance(1)

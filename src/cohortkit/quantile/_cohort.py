@@ -58,7 +58,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Options:
-    levels: tuple[float, ...] = (1 / 6, 2 / 6, 3 / 6, 4 / 6, 5 / 6)
+    levels: int | tuple[float, ...] = 5
     method: Method = "imputation"
     censoring: Censoring = "auto"
     horizon: Horizon = "auto"

@@ -1,7 +1,8 @@
 """The entry point: checks the options, then fits, draws and summarises."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any, get_args
 
 import numpy as np
@@ -58,7 +59,8 @@ def fit_quantile(
         A pandas or polars frame, or the path of a data file.
     levels
         A number of equally spaced quantile levels, which share their slopes; or the levels themselves.
-        ``[0.5]`` is censored median regression.
+        ``[0.5]`` is censored median regression. If under a third of people have the event before the
+        horizon, a number of levels is spaced over that share instead of over 0 to 1.
     method
         What stands for the status. "imputation": its modelled probability, in blank rows. "calibration":
         that probability in every row. "augmented": imputation corrected by the chance of a known status,
@@ -128,9 +130,18 @@ def fit_quantile(
             )
 
     with workers(jobs, scheduler):
-        fit = drop_unreached_levels(estimate(cohort, options), notes)
+        whole = estimate(cohort, options)
+        fit = drop_unreached_levels(whole, notes)
         draws = _bootstrap.bootstrap([fit], cohort.cluster, bootstrap, root, "Bootstrap")[:, 0]
         model = summarise(parsed, design, cohort, options, fit, draws, confidence)
+    if tuple(whole.taus) != check_levels(levels):
+        notes.add(
+            Text(
+                "Only about {share:.0%} of people have the event before the horizon, so the quantile levels "
+                "were spaced over that share.",
+                share=fit.weighting.share_before_horizon,
+            )
+        )
     caution(model, fit, notes)
 
     settings = {
@@ -144,7 +155,8 @@ def fit_quantile(
         "seed": root,
     }
     record = notes.record({name: _plain(value) for name, value in settings.items()}, rows.counts)
-    fitted = Fitted(cohort, options, fit, draws, model.term_contrasts, root)
+    same_levels = replace(options, levels=tuple(whole.taus))
+    fitted = Fitted(cohort, same_levels, fit, draws, model.term_contrasts, root)
     return QuantileResult(model, record, Subjects(frame.copy(deep=False), positions, fitted, jobs, scheduler))
 
 
@@ -170,8 +182,9 @@ def _options(
         )
     if not _is_number(status_penalty) or status_penalty < 0:
         raise InputError(f"status_penalty must be a number of 0 or more, not {status_penalty!r}.")
+    taus = check_levels(levels)
     return Options(
-        check_levels(levels),
+        len(taus) if isinstance(levels, Integral) else taus,
         method,
         "km" if stratified else censoring,
         horizon,

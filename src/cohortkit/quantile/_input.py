@@ -185,8 +185,7 @@ def _remark(cohort: Cohort, notes: Notes) -> None:
         notes.warn(
             Text(
                 "Some weights are not whole numbers. They are read as numbers of people, {total:,.1f} in "
-                "all, "
-                "so the intervals are wrong if they are sampling weights.",
+                "all, so the intervals are wrong if they are sampling weights.",
                 total=float(cohort.count.sum()),
             )
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortkit.compute import Floats
+from cohortkit.compute import Bools, Floats
 from cohortkit.quantile._design import Basis
 from cohortkit.tables import Arrays, Design
 
@@ -78,7 +78,8 @@ class QuantileModel:
     """`coefficients` are the linear slopes, each curve's, then an intercept for each of `levels`.
 
     `outcome` is the time as the formula has it, and `logged` what it is the log of, if anything.
-    `open_terms` are those that the rows fitted below the horizon leave undetermined.
+    `open_terms` are those that the rows fitted below the horizon leave undetermined, and
+    `indicators` the columns that hold only 0 and 1, of which `sparse_terms` rest on a few people.
     `facts` are the columns of ``glance()``.
     """
 
@@ -92,6 +93,8 @@ class QuantileModel:
     share_below: Floats
     reach: Reach | None
     open_terms: tuple[str, ...]
+    indicators: tuple[str, ...]
+    sparse_terms: tuple[str, ...]
     facts: dict[str, float | int | bool | str | None]
 
     @property
@@ -102,6 +105,12 @@ class QuantileModel:
     @property
     def terms(self) -> list[str]:
         return [*self.design.columns, *(curve.label for curve in self.curves)]
+
+    @property
+    def without_interval(self) -> Bools:
+        """Which of `terms` have draws that say little of their error."""
+        linear = [name in self.open_terms + self.sparse_terms for name in self.design.columns]
+        return np.array(linear + [False] * len(self.curves), bool)
 
     @property
     def term_contrasts(self) -> Floats:

@@ -1,5 +1,6 @@
 """The figures of a quantile fit."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ METHOD_NAMES = {
 }
 MOST_PANELS = 12
 _SURVIVAL_POINTS = 1000
+_TITLE_CHARACTERS = 24
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.7, "linestyle": "-", "zorder": 1}
 
 
@@ -123,9 +125,13 @@ def levels(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
         axes.errorbar(
             own["level"], own["estimate"], margins, fmt="o", color=COLOURS[0], linewidth=1, label=str(name)
         )
-        title = term if np.isnan(p_values[term]) else Text("{term} (p {p:p})", term=term, p=p_values[term])
-        canvas.label(axes, x=Text("Quantile level"), y=_effect(result), title=title)
-        axes.set_xlim(0, 1)
+        title = (
+            _wrapped(term)
+            if np.isnan(p_values[term])
+            else Text("{term}\np {p:p}", term=_wrapped(term), p=p_values[term])
+        )
+        canvas.label(axes, x=Text("Quantile level"), y=_effect(result, narrow=True), title=title)
+        axes.set_xlim(0, min(1, 1.2 * result.model.levels[-1]))
     _legend(canvas, [axes for axes, _, _ in panels])
 
 
@@ -134,7 +140,8 @@ def methods(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | Non
     for axes, term, own in _term_panels(result, canvas, table, terms, height=1.9, sharey=True):
         names = [str(METHOD_NAMES[method]) for method in own["method"]]
         _forest(axes, names, *own[["estimate", "conf_low", "conf_high"]].to_numpy().T)
-        canvas.label(axes, x=_effect(result), title=term)
+        canvas.label(axes, x=_effect(result, narrow=True), title=_wrapped(term))
+        axes.locator_params("x", nbins=3)
 
 
 def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
@@ -151,7 +158,7 @@ def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] |
         )
         for shift in tipping.loc[term].dropna():
             axes.axvline(shift, color=COLOURS[4], linestyle=":", label=str(Text("Tipping point")))
-        canvas.label(axes, x=Text("Shift in log odds of an event"), y=_effect(result), title=term)
+        canvas.label(axes, x=Text("Shift in log odds"), y=_effect(result, narrow=True), title=_wrapped(term))
     _legend(canvas, [axes for axes, _, _ in panels])
 
 
@@ -183,7 +190,13 @@ def _term_panels(
     return [(axes, term, table[table["term"] == term]) for axes, term in zip(panels, chosen, strict=True)]
 
 
-def _effect(result: "QuantileResult") -> Text:
+def _wrapped(term: str) -> str:
+    return textwrap.fill(term, _TITLE_CHARACTERS)
+
+
+def _effect(result: "QuantileResult", *, narrow: bool = False) -> Text:
+    if narrow and len(result.model.outcome) > _TITLE_CHARACTERS // 2:
+        return Text("Effect on\n{outcome}", outcome=result.model.outcome)
     return Text("Effect on {outcome}", outcome=result.model.outcome)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from cohortkit.compute import Bools, Floats, Ints, kernel
 from cohortkit.compute.columns import take_rows
 from cohortkit.compute.logistic import logistic_newton
-from cohortkit.quantile._capped import fit_capped
+from cohortkit.quantile._capped import fit_capped, hold_at_horizon
 from cohortkit.quantile._censoring import cox, kaplan_meier
 from cohortkit.quantile._simplex import OPTIMAL
 
@@ -39,6 +39,7 @@ class Rules(NamedTuple):
     floor: float  # the least G that a row's own horizon allows; 0 for no horizon
     limit: float  # the horizon that all rows share, or infinity
     margin: float  # a fit this close to the horizon counts as on it
+    slack: float  # how far past the horizon a resumed descent may step
     tolerance: float
 
 
@@ -183,29 +184,18 @@ def _resampled(sample: Sample, counts: Floats) -> Sample:
     )
 
 
-@kernel
 def draw(
     sample: Sample, counts: Floats, rules: Rules, nuisance: Nuisance, taus: Floats, fits: Floats
 ) -> None:
     """One bootstrap draw, in which each row stands for `counts` people.
 
     Each row of `fits` holds the full fit at the levels in that row of `taus`, and is replaced by the
-    draw's fit, or by NaN if there is none.
+    draw's fit, or by NaN if there is none. As a kernel, this would compile all that it calls once more.
     """
     drawn = _resampled(sample, counts)
     weights = weigh(drawn, rules, nuisance)
-    y, weight = drawn.y, weights.weight
-    for i in range(len(y)):
-        y[i] = min(y[i], weights.horizon[i])
-        weight[i] *= drawn.people[i]
-    for f in range(len(fits)):
-        status = -1
-        # If the full fit's pairs leave a coefficient open in this draw, all pairs may still fix it.
-        for resume in (True, False):
-            if weights.converged and status != OPTIMAL:
-                status = fit_capped(
-                    drawn.x, y, weight, weights.horizon, taus[f], rules.margin, resume, fits[f]
-                )[0]
-        if status != OPTIMAL:
-            for j in range(fits.shape[1]):
-                fits[f, j] = np.nan
+    y, weight = hold_at_horizon(drawn.y, weights.horizon, rules.slack), weights.weight * drawn.people
+    for levels, fit in zip(taus, fits, strict=True):
+        status, _, _ = fit_capped(drawn.x, y, weight, weights.horizon, levels, rules.margin, True, fit)
+        if status != OPTIMAL or not weights.converged:
+            fit[:] = np.nan

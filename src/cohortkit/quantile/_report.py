@@ -53,8 +53,7 @@ def _terms(result: "QuantileResult") -> list[Table]:
     if result.model.curves:
         note = Text(
             "A varying coefficient's row gives its mean over the central 90% of its range. A centred "
-            "curve's, "
-            "such as s(u), gives its change from the lower to the upper quartile."
+            "curve's, such as s(u), gives its change from the lower to the upper quartile."
         )
     if not result.settings["bootstrap"]:
         table = table.dropna(axis="columns", how="all")

@@ -76,7 +76,7 @@ class QuantileResult(Reported[QuantileModel]):
             [np.pad(model.term_contrasts, ((0, 0), (0, levels))), np.eye(model.width + levels)[model.width :]]
         )
         errors = model.errors(contrasts)
-        errors[:linear][[name in model.open_terms for name in model.design.columns]] = np.nan
+        errors[np.flatnonzero(model.without_interval)] = np.nan
         names = [*model.terms, *(f"Intercept[{label}]" for label in _level_labels(model.levels))]
         table = wald_table(names, contrasts @ model.coefficients, errors, self.confidence)
         curves = ["curve mean" if curve.basis.centre is None else "curve change" for curve in model.curves]
@@ -214,7 +214,7 @@ class QuantileResult(Reported[QuantileModel]):
 
     def _long(self, name: str, refits: Refits) -> pd.DataFrame:
         terms = np.repeat(self.model.terms, len(refits.labels)).tolist()
-        errors = np.where(np.isin(self.model.terms, self.model.open_terms), np.nan, refits.errors)
+        errors = np.where(self.model.without_interval, np.nan, refits.errors)
         table = wald_table(terms, refits.estimates.T.ravel(), errors.T.ravel(), self.confidence)
         table.insert(1, name, refits.labels * len(self.model.terms))
         return table

@@ -10,8 +10,8 @@ from cohortkit.compute.columns import whiten
 from cohortkit.errors import FitError, InputError
 from cohortkit.quantile._capped import fit_capped
 from cohortkit.quantile._cohort import check_levels
+from cohortkit.quantile._descent import rough_fit
 from cohortkit.quantile._design import Design
-from cohortkit.quantile._estimate import rough_fit
 from cohortkit.quantile._simplex import OPTIMAL
 
 _BLOCK = 2048

@@ -50,8 +50,7 @@ def study_document(cells: pd.DataFrame, runs: int) -> Document:
         ),
         Text(
             "CC is complete case, CA calibration and IM imputation; linear and flexible name the status "
-            "model. "
-            "These use Kaplan–Meier weights and no horizon, as the paper does."
+            "model. These use Kaplan–Meier weights and no horizon, as the paper does."
         ),
         Text("A conclusion holds if it is seen in at least 90% of the comparisons, and partly if in half."),
     ]
@@ -107,9 +106,8 @@ def _verdicts(cells: pd.DataFrame) -> pd.DataFrame:
             _verdict(cc_worst, ca_best, ~im_linear_wins),
             Text(
                 "Squared error is largest for CC in {worst} of 36 cells. With the flexible status model "
-                "CA beats "
-                "IM in {best}, and they differ by {gap:.0%} at the median. With the linear one IM has the "
-                "better slopes in {linear}.",
+                "CA beats IM in {best}, and they differ by {gap:.0%} at the median. With the linear one IM "
+                "has the better slopes in {linear}.",
                 worst=int(cc_worst.sum()),
                 best=int((total["CA flexible"] < total["IM flexible"]).sum()),
                 gap=(total["CA flexible"] / total["IM flexible"] - 1).abs().median(),
@@ -121,8 +119,7 @@ def _verdicts(cells: pd.DataFrame) -> pd.DataFrame:
             _verdict(by_size < 1),
             Text(
                 "Doubling n lowers it in {count} of {total} comparisons. At n = 400 the bias of b2 still "
-                "reaches "
-                "{cc:.3f} for CC and {ca:.3f} for CA linear.",
+                "reaches {cc:.3f} for CC and {ca:.3f} for CA linear.",
                 count=int((by_size < 1).sum().sum()),
                 total=by_size.size,
                 cc=_worst_bias(cells, "CC"),
@@ -161,7 +158,7 @@ def _verdict(*parts: pd.DataFrame | pd.Series) -> Text:
     """Each part is one claim's comparisons."""
     shares = [part.to_numpy().mean() for part in parts]
     if min(shares) >= 0.9:
-        return Text("Holds")
+        return Text("Holds in full")
     return Text("Holds in part") if max(shares) >= 0.5 else Text("Does not hold")
 
 

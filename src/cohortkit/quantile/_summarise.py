@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cohortkit.compute import Floats
+from cohortkit.compute import Bools, Floats
+from cohortkit.compute.columns import add_gram
 from cohortkit.errors import FitError
 from cohortkit.quantile._bootstrap import largest_deviations, successful, zero_test
 from cohortkit.quantile._censoring import baseline_hazards
 from cohortkit.quantile._cohort import Cohort, Options, weighted_quantiles
-from cohortkit.quantile._estimate import Estimate, undetermined
+from cohortkit.quantile._descent import Estimate, undetermined
 from cohortkit.quantile._model import Curve, QuantileModel, Reach
 from cohortkit.quantile._refit import drop_out_status
 from cohortkit.results import Notes
@@ -19,14 +20,14 @@ from cohortkit.text import Text
 
 _REACH_POINTS = 513
 _THIN_SHARE = 0.1
+_FEWEST_PEOPLE = 4
 
 
 def drop_unreached_levels(fit: Estimate, notes: Notes) -> Estimate:
     """A level with no pair below the horizon has no intercept to estimate."""
     estimable = fit.estimable
     if not estimable.any():
-        count, weights = fit.weighting.sample.people, fit.weighting.weights
-        before = count @ (weights.weight * (fit.weighting.sample.y < weights.horizon)) / count.sum()
+        before = fit.weighting.share_before_horizon
         raise FitError(
             f"Every quantile level lies beyond the horizon: only about {before:.1%} of people have the event "
             f"before it. Ask for levels below that share, such as {before / 2:.2g}."
@@ -55,6 +56,7 @@ def summarise(
     size = len(coefficients)
     covariance = np.cov(good.T).reshape(size, size) if len(good) > 1 else np.full((size, size), np.nan)
     informative = (fit.weighting.weights.weight > 0) & (fit.room > fit.white[len(fit.design.x) :].min())
+    indicators = [column for column, values in enumerate(cohort.linear) if _is_indicator(values)]
     return QuantileModel(
         design=design,
         outcome=formula.label("time"),
@@ -62,15 +64,38 @@ def summarise(
         levels=fit.taus,
         coefficients=coefficients,
         covariance=covariance,
-        curves=tuple(with_band(curve, coefficients, good, confidence) for curve in curves_of(cohort, fit)),
+        curves=tuple(_with_band(curve, coefficients, good, confidence) for curve in _curves(cohort, fit)),
         share_below=fit.share_below,
         reach=_reach(fit),
         open_terms=() if fit.determined else tuple(undetermined(fit.design, informative)),
+        indicators=tuple(cohort.names[column] for column in indicators),
+        sparse_terms=_sparse(fit, informative, indicators) if len(draws) and indicators else (),
         facts=_facts(cohort, options, fit) | {"draws": len(draws), "failed_draws": len(draws) - len(good)},
     )
 
 
-def curves_of(cohort: Cohort, fit: Estimate) -> list[Curve]:
+def _is_indicator(values: Floats) -> bool:
+    return values[0] in (0, 1) and bool(((values == 0) | (values == 1)).all())
+
+
+def _sparse(fit: Estimate, informative: Bools, indicators: list[int]) -> tuple[str, ...]:
+    """The indicators whose effect rests on so few people that resampling them shows little of its error."""
+    x, people = fit.design.x, fit.weighting.sample.people
+    share = informative * np.clip(fit.weighting.weights.weight, 0, 1)
+    mass = share * people
+    mean, gram = x @ mass / mass.sum(), np.zeros((len(x), len(x)))
+    add_gram(x, mass, gram)
+    inverse = np.linalg.pinv(gram - mass.sum() * np.outer(mean, mean), 1e-10, hermitian=True)
+    sparse = []
+    for column in indicators:
+        direction = inverse @ fit.design.whitening.transform[:, column]
+        influence = (share * (direction @ x - direction @ mean)) ** 2
+        if (people @ influence) ** 2 < _FEWEST_PEOPLE * (people @ influence**2):
+            sparse.append(fit.design.names[column])
+    return tuple(sparse)
+
+
+def _curves(cohort: Cohort, fit: Estimate) -> list[Curve]:
     curves, start = [], len(cohort.names)
     for smooth, basis in zip(cohort.smooths, fit.design.bases, strict=True):
         spread = weighted_quantiles(smooth.u, cohort.count, np.array([0.05, 0.25, 0.75, 0.95]))
@@ -79,7 +104,7 @@ def curves_of(cohort: Cohort, fit: Estimate) -> list[Curve]:
     return curves
 
 
-def with_band(curve: Curve, coefficients: Floats, draws: Floats, confidence: float) -> Curve:
+def _with_band(curve: Curve, coefficients: Floats, draws: Floats, confidence: float) -> Curve:
     """Add the simultaneous band's multiplier, and the test that the curve is constant."""
     if len(draws) < 2:
         return curve
@@ -175,11 +200,19 @@ def caution(model: QuantileModel, fit: Estimate, notes: Notes) -> None:
                 terms=list(model.open_terms),
             )
         )
+    if model.sparse_terms:
+        notes.warn(
+            Text(
+                "These terms rest on about three people or fewer, so they have no interval: {terms}. "
+                "Merge rare levels.",
+                terms=list(model.sparse_terms),
+            )
+        )
     if facts["failed_draws"] > 0.05 * facts["draws"]:
         notes.warn(
             Text(
-                "{failed:,} of {draws:,} bootstrap draws could not be fitted, usually because a rare level "
-                "had no event in them. The intervals rest on the others, and may be too narrow.",
+                "{failed:,} of {draws:,} bootstrap draws could not be fitted. "
+                "The intervals rest on the others, and may be too narrow.",
                 failed=facts["failed_draws"],
                 draws=facts["draws"],
             )

@@ -10,7 +10,7 @@ from cohortkit.compute.columns import whiten
 from cohortkit.compute.splines import natural_basis
 from cohortkit.errors import FitError, InputError
 from cohortkit.quantile._censoring import kaplan_meier
-from cohortkit.quantile._cohort import Options, StatusModel, weighted_quantiles
+from cohortkit.quantile._cohort import Options, StatusModel, check_levels, weighted_quantiles
 from cohortkit.quantile._refit import (
     AUGMENTED,
     CALIBRATION,
@@ -26,6 +26,7 @@ from cohortkit.quantile._refit import (
 
 FLOORS = (0.2, 0.5, 0.8, 0.9, 0.95)
 _MOST_PERIODS = 5
+_FEW_EVENTS = 1 / 3
 _BLOCK = 8192
 _STATUS_KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
 _METHODS = {"calibration": CALIBRATION, "augmented": AUGMENTED}
@@ -47,9 +48,26 @@ class Weighting:
         return float(self.sample.people @ self.weights.weight / self.sample.people.sum())
 
     @property
+    def share_before_horizon(self) -> float:
+        """The estimated share of people who have the event before their horizon."""
+        mass = self.sample.people * self.weights.weight
+        return float(mass @ (self.sample.y < self.weights.horizon) / mass.sum())
+
+    @property
     def effective_size(self) -> float:
         mass = self.sample.people * self.weights.weight
         return float(mass.sum() ** 2 / (mass @ self.weights.weight))
+
+    def levels(self, wanted: int | tuple[float, ...]) -> Floats:
+        """Where events are few, a number of levels is spaced over the share of people who have one.
+
+        Levels above that share are reached only by the frailest, and give slopes shrunk towards 0.
+        """
+        taus, reached = np.array(check_levels(wanted)), self.share_before_horizon
+        if isinstance(wanted, tuple) or not 0 < reached < _FEW_EVENTS - 1e-9:
+            return taus
+        step = float(f"{reached / (wanted + 1) * (1 + 1e-9):.2g}")
+        return np.round(step * np.arange(1.0, wanted + 1), 12)
 
 
 def linear_columns(sample: Sample, covariates: Floats) -> Floats:
@@ -57,8 +75,14 @@ def linear_columns(sample: Sample, covariates: Floats) -> Floats:
     return _whitened(sample, lambda rows: [sample.y[rows], *covariates[:, rows]])
 
 
-def curved_columns(sample: Sample, covariates: Floats, residual: Floats, model: StatusModel) -> Floats:
-    """The log odds of an event are log hazard_e(residual) - log hazard_C(y): a curve in each."""
+def curved_columns(
+    sample: Sample, covariates: Floats, residual: Floats, model: StatusModel, period: Ints, gammas: Floats
+) -> Floats:
+    """The log odds of an event are log hazard_e(residual) - log hazard_C(y): a curve in each.
+
+    `period` and `gammas` are a pilot's censoring model. With several periods, hazard_C depends on the
+    covariates differently in each, which no sum of curves and main effects can follow.
+    """
     y, count, is_cox = sample.y, sample.people, len(sample.censoring_columns) > 0
     knots = [
         np.unique(weighted_quantiles(values[sample.modelled], count[sample.modelled], _STATUS_KNOTS))
@@ -72,6 +96,9 @@ def curved_columns(sample: Sample, covariates: Floats, residual: Floats, model: 
         listed.extend(covariates[:, rows] if is_cox or model == "rich" else [])
         listed.extend(covariates[:, rows] * residual[rows] if model == "rich" else [])
         listed.extend(y[rows] == time for time in common_times)
+        if period[-1]:
+            listed.append(np.einsum("ij,ji->i", gammas[period[rows]], covariates[:, rows]))
+            listed.extend(period[rows] == number for number in range(1, period[-1] + 1))
         return [*listed, y[rows] >= sample.end[rows]] if np.isfinite(sample.end[0]) else listed
 
     return _whitened(sample, columns)
@@ -94,13 +121,12 @@ def _whitened(sample: Sample, columns: Callable[[slice], _Columns]) -> Floats:
 
 def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighting:
     """Fit the status and censoring models, and set the horizon."""
-    y = sample.y
+    y, spread = sample.y, _deviation(sample.y, sample.people)
     limit = options.horizon if isinstance(options.horizon, float) else np.inf
     if limit <= y.min():
         raise InputError(
             f"The horizon, {limit:g}, leaves nothing to fit: the outcome runs from {y.min():g} to "
-            f"{y.max():g}. "
-            "Give it on the outcome's scale, as a log if the formula takes one."
+            f"{y.max():g}. Give it on the outcome's scale, as a log if the formula takes one."
         )
     rules = Rules(
         method=_METHODS.get(options.method, IMPUTATION),
@@ -108,7 +134,8 @@ def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighti
         shift=shift,
         floor=0.0 if options.horizon is None else FLOORS[0],
         limit=limit,
-        margin=1e-7 * float(y.std()),
+        margin=1e-7 * spread,
+        slack=0.2 * spread,
         tolerance=1e-12,
     )
     nuisance = Nuisance(
@@ -123,7 +150,8 @@ def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighti
             "Leave status_penalty above 0."
         )
     if len(sample.censoring_columns):
-        if options.censoring == "auto":
+        # A sample that has its periods keeps them, as in a bootstrap draw.
+        if options.censoring == "auto" and not sample.period[-1]:
             sample = sample._replace(
                 period=_periods(sample, drop_out_status(sample, rules, working, imputed))
             )
@@ -132,6 +160,11 @@ def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighti
     elif options.horizon == "auto":
         rules = rules._replace(limit=_shared_horizon(sample, working))
     return _weighted(sample, rules, nuisance)
+
+
+def _deviation(values: Floats, count: Floats) -> float:
+    total = count.sum()
+    return float(np.sqrt(count @ (values - count @ values / total) ** 2 / total))
 
 
 def _weighted(sample: Sample, rules: Rules, nuisance: Nuisance) -> Weighting:

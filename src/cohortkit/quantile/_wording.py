@@ -44,9 +44,8 @@ def all_could_be_blank(result: "QuantileResult") -> list[Text]:
     return [
         Text(
             "Nothing said which rows could be blank, so the analysis takes it that all could, survivors "
-            "included. "
-            "If only deaths can lack a status, say so with alive or eligible: otherwise the estimates are "
-            "biased."
+            "included. If only deaths can lack a status, say so with alive or eligible: otherwise the "
+            "estimates are biased."
         )
     ]
 
@@ -60,13 +59,12 @@ def horizon(result: "QuantileResult") -> Text:
     time = model.logged or model.outcome
     if low == high:
         return Text(
-            "The horizon is {time} = {value}; the data say nothing of quantiles beyond it.",
+            "Follow-up supports quantiles of {time} up to a horizon of {value}.",
             time=time,
             value=low,
         )
     return Text(
-        "The horizon runs from {time} = {low} to {high}, by person; the data say nothing of quantiles "
-        "beyond it.",
+        "Follow-up supports quantiles of {time} up to a horizon of {low} to {high}, depending on the person.",
         time=time,
         low=low,
         high=high,
@@ -104,6 +102,8 @@ def findings(result: "QuantileResult") -> list[Text]:
                     p=curve.p_constant,
                 )
             )
+    if model.logged and len(shown):
+        sentences.append(Text("A time ratio above 1 means a longer time to the event."))
     return [*sentences, horizon(result), *all_could_be_blank(result)]
 
 
@@ -114,6 +114,8 @@ def _slope(result: "QuantileResult", row: Any) -> Text:
         change = Text("The interaction {term}", term=row.term)
     elif term.parts[0].kind == "factor":
         change = Text("{term}, compared with {reference},", term=row.term, reference=term.parts[0].levels[0])
+    elif row.term in model.indicators:
+        change = Text("Having {term} at 1 rather than 0", term=row.term)
     else:
         change = Text("One unit more of {term}", term=row.term)
     values = (
@@ -135,9 +137,12 @@ def _slope(result: "QuantileResult", row: Any) -> Text:
             p=row.p_value,
         )
     if model.logged:
-        return Text("{change} goes with a time to the event multiplied by {size}.", change=change, size=size)
+        return Text("{change} is associated with a time ratio of {size}.", change=change, size=size)
     return Text(
-        "{change} goes with a change in {outcome} of {size}.", change=change, outcome=model.outcome, size=size
+        "{change} is associated with a change in {outcome} of {size}.",
+        change=change,
+        outcome=model.outcome,
+        size=size,
     )
 
 
@@ -263,7 +268,9 @@ def _status(result: "QuantileResult") -> list[Text]:
         ),
     ]
     if settings["status_model"] == "flexible" and result.model.facts["censoring"] != "km":
-        sentences.append(Text("It also held the covariates."))
+        sentences.append(Text("The covariates entered it as main effects."))
+    if settings["status_model"] != "linear" and (result.model.facts["periods"] or 1) > 1:
+        sentences.append(Text("It allowed for the pilot's hazard of censoring in each period."))
     if settings["eligible"] is not None or settings["alive"] is not None:
         sentences.append(
             Text("It was fitted to, and used for, only the rows whose status could have been blank.")
@@ -300,7 +307,7 @@ def _censoring(result: "QuantileResult") -> list[Text]:
                 floor=facts["floor"],
             )
         )
-    return [*sentences, horizon(result)]
+    return sentences if facts["floor"] and settings["horizon"] == "auto" else [*sentences, horizon(result)]
 
 
 def _inference(result: "QuantileResult") -> list[Text]:
@@ -318,8 +325,7 @@ def _inference(result: "QuantileResult") -> list[Text]:
     sentences = [
         Text(
             "Standard errors came from {draws:,} bootstrap samples of {units} (seed {seed}; {failed:,} "
-            "failed), "
-            "each with the weights estimated anew, and gave normal {level:g}% intervals.",
+            "failed), each with the weights estimated anew, and gave normal {level:g}% intervals.",
             draws=facts["draws"],
             units=units,
             seed=settings["seed"],
