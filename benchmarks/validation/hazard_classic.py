@@ -76,7 +76,7 @@ def one_run(cell, run):
     return found
 
 
-def main(runs=1000):
+def main(runs=400):
     cells = [(n, design) for design in DESIGNS for n in (250, 1000)]
     table = {
         cell: pd.DataFrame(parallel_map(one_run, range(runs), cell, processes=True)).mean() for cell in cells

@@ -295,7 +295,7 @@ def _variables(result: HazardResult, chosen: Sequence[Any]) -> list[Any]:
 
 def _panel_times(result: HazardResult, data: Data | None) -> Floats:
     times = curve_times(result.model, "hazard", result.cohort(data).rows)
-    return times[np.linspace(0, len(times) - 1, PANEL_POINTS).round().astype(int)]
+    return np.asarray(times[np.linspace(0, len(times) - 1, PANEL_POINTS).round().astype(int)])
 
 
 def _width_note(result: HazardResult) -> Text | str:

@@ -28,7 +28,8 @@ def summary(result: HazardResult) -> list[Block]:
 
 def content(result: HazardResult) -> Content:
     model, settings, name = result.model, result.settings, result.settings["model"]
-    findings, estimates = [*_findings.effects(result)], [_report_tables.terms(result)]
+    findings = [*_findings.effects(result)]
+    estimates: list[Block] = [_report_tables.terms(result)]
     participants: list[Block] = [_row_types(result)]
     diagnostics: list[Block] = [
         _fit_line(result),

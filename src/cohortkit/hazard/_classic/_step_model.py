@@ -111,7 +111,7 @@ class StepFit(DeltaCurves):
         return self.root[len(self.knots) - 1 :]
 
     def _survival_after(self) -> Floats:
-        return np.exp(-np.append(0.0, np.cumsum(self.jumps)))
+        return np.asarray(np.exp(-np.append(0.0, np.cumsum(self.jumps))))
 
     def _risk(self, x: Floats) -> Floats:
         predictor: Floats = self._sign * ((x - self.centre) @ self.beta)
