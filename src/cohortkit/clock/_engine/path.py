@@ -30,8 +30,8 @@ class Search:
     """Which penalties to try, and how exactly.
 
     The grid has `points` penalties from the smallest that keeps every probe out down to `floor` times it.
-    It is left `patience` points past the best inner error. With `penalty`, it ends at that value.
-    A pass over the probes checks up to `stride` penalties.
+    It is left `patience` points past the best inner error, or once the model has `surplus` probes more than
+    the best. With `penalty`, it ends at that value. A pass over the probes checks up to `stride` penalties.
     """
 
     alpha: float = 0.5
@@ -41,6 +41,7 @@ class Search:
     tolerance: float = 1e-7
     penalty: float | None = None
     stride: int = 8
+    surplus: float = np.inf
 
     def thinned_for(self, training: Training) -> "Search":
         """In a large matrix each penalty is costly, and the error is flat near its least: take long steps."""
@@ -48,7 +49,7 @@ class Search:
         if n < MANY_SAMPLES and probes * n < _MANY_CELLS:
             return self
         points = 1 + round(np.log(self.floor) / np.log(_LONG_STEP))
-        return replace(self, points=points, patience=2 if n >= MANY_SAMPLES else 3, stride=4)
+        return replace(self, points=points, patience=2 if n >= MANY_SAMPLES else 3, stride=4, surplus=300)
 
     def grid(self, largest: float) -> Floats:
         grid = max(largest, 1e-12) * np.geomspace(1, self.floor, self.points)
@@ -121,7 +122,7 @@ class Path:
     errors: list[float] = field(default_factory=list)
     finished: bool = False
     out_of_memory: bool = False
-    gained: int | None = None
+    gained: int = Search.stride
 
     @property
     def reached(self) -> int:
@@ -149,18 +150,19 @@ class Path:
 
     def target(self, search: Search) -> int:
         """How far to solve next: a little beyond what the last pass gained, and no further than needed."""
-        stop = self.reached + min(
-            search.stride, search.stride if self.gained is None else 2 * self.gained or 1
-        )
+        # Even a refused penalty shows which probes it needs, so always try one more.
+        stop = self.reached + min(search.stride, max(2, 2 * self.gained))
         rising = self.errors and self.best < self.reached - 1
         return min(stop, self.best + search.patience + 1) if rising else stop
 
-    def review(self, patience: int) -> None:
+    def review(self, search: Search) -> None:
         """Score the penalties that every fit has reached, and decide whether to go on."""
         self.finished = self.reached == len(self.penalties)
         while len(self.fits) > 1 and len(self.errors) < self.reached:
             self.errors.append(self.error(self.out_of_fold(len(self.errors))))
-            if len(self.errors) - 1 - self.best >= patience:
+            last = len(self.errors) - 1
+            surplus = len(self.fits[-1].accepted[last].probes) - len(self.solution.probes)
+            if last - self.best >= search.patience or surplus >= search.surplus:
                 self.finished = True
                 return
 
@@ -224,7 +226,7 @@ def _stop_for_memory(paths: list[Path]) -> None:
     for path in paths:
         if path.reached == 0 or len(path.fits) == 1:
             raise FitError("The elastic net's probes do not fit in the memory budget; raise `memory`.")
-        path.out_of_memory = True
+        path.out_of_memory = path.best == path.reached - 1
 
 
 def _advance(
@@ -237,7 +239,7 @@ def _advance(
     tasks = [(fit, penalties) for fit, penalties in tasks if len(penalties)]
     # A fit holds its working set twice over while it is solved.
     widest = max(len(fit.working) for fit, _ in tasks)
-    room = int(0.2 * training.memory / (1 + 4 * widest * (training.shape[1] + 2 * widest)))
+    room = int(0.25 * training.memory / (1 + 4 * widest * (training.shape[1] + 2 * widest)))
     proposals = parallel_map(_solve, tasks, (pool, search), local=True, at_once=max(1, room))
     scores, passed = _check(training, tasks, proposals, search.alpha)
     stuck, before = set(), [path.reached for path in paths]
@@ -252,7 +254,7 @@ def _advance(
             stuck.add(fit)
     for path, start in zip(paths, before, strict=True):
         path.gained = path.reached - start
-        path.review(search.patience)
+        path.review(search)
     return stuck
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Ints
 
-_MEMORY_SHARE = 0.3
 _PROBES_PER_READ = 1024
 
 
@@ -14,7 +13,7 @@ class Pool:
 
     def __init__(self, training: Training, *, with_gram: bool) -> None:
         probes, n = training.shape
-        cells = _MEMORY_SHARE * training.memory / 4
+        cells = (0.45 if with_gram else 0.3) * training.memory / 4
         room = (np.sqrt(n * n + 4 * cells) - n) / 2 if with_gram else cells / n
         self.capacity = min(probes, int(room))
         self.rows = np.empty((self.capacity, n), np.float32)
