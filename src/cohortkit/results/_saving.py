@@ -9,8 +9,7 @@ from os import PathLike
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
-from zipfile import BadZipFile, ZipFile
-from zlib import error as ZlibError
+from zipfile import ZipFile
 
 import numpy as np
 import numpy.typing
@@ -77,7 +76,8 @@ def read_saved(source: str | PathLike[str]) -> Saved:
             text = arrays["header"].tobytes()
             if (found := json.loads(text)["format"]) > FORMAT:
                 raise InputError(
-                    f"{path} has format {found}, newer than this cohortkit reads ({FORMAT}). Upgrade cohortkit."
+                    f"{path} has format {found}, newer than this cohortkit reads ({FORMAT}). "
+                    "Upgrade cohortkit."
                 )
             header = json.loads(text, object_hook=lambda value: _decode(value, arrays))
         if header["analysis"] not in cohortkit.ANALYSES:
@@ -93,18 +93,7 @@ def _naming_damage(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (
-        BadZipFile,
-        EOFError,
-        ExceptionGroup,
-        LookupError,
-        MemoryError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-        ZlibError,
-    ) as error:
+    except Exception as error:  # zipfile, each decompressor, NumPy and cattrs have their own
         raise InputError(f"{path} is damaged or truncated, or is not a cohortkit model.") from error
 
 
