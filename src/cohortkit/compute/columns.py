@@ -15,7 +15,7 @@ _BLOCK = 512
 _DEPENDENT = 1e-10
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def combine(columns: Floats, coefficients: Floats, out: Floats) -> None:
     """Write X b into `out`."""
     width, start = len(columns), columns.shape[1] - len(out)
@@ -37,7 +37,7 @@ def combine(columns: Floats, coefficients: Floats, out: Floats) -> None:
             out[i] += b0 * x0[i]
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def project(columns: Floats, values: Floats, out: Floats) -> None:
     """Write X' v into the first entries of `out`."""
     start = columns.shape[1] - len(values)

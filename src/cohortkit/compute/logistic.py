@@ -51,7 +51,7 @@ def fit_logistic(
     )
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _loss(
     columns: Floats, outcome: Floats, weights: Floats, ridge: float, coefficients: Floats, probability: Floats
 ) -> float:

@@ -50,9 +50,7 @@ def _draw_batch(job: _Job, numbers: range) -> Floats:
     batch = np.repeat(job.fits[None], len(numbers), axis=0)
     for number, fits in zip(numbers, batch, strict=True):
         counts = bootstrap_weights(stream(job.seed, number), job.sample.people, job.cluster)
-        draw(
-            job.sample, counts, job.rules, Nuisance(*(start.copy() for start in job.nuisance)), job.taus, fits
-        )
+        draw(job.sample, counts, job.rules, job.nuisance.copy(), job.taus, fits)
     return batch
 
 

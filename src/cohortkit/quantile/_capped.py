@@ -6,7 +6,7 @@ Rows of negative weight, which the augmented method has, enter through their tan
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortkit.compute import Floats, Ints, kernel
+from cohortkit.compute import Floats, kernel
 from cohortkit.compute.columns import combine, project, take_rows
 from cohortkit.quantile._simplex import OPTIMAL, STALLED, UNBOUNDED
 from cohortkit.quantile._smoothing import Problem
@@ -56,25 +56,6 @@ def _review(
     return loss, changed
 
 
-@kernel
-def _rows_with_weight(
-    x: Floats, y: Floats, weight: Floats, horizon: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Leave out the rows of weight 0, if they are so many that the copy pays."""
-    rows: Ints = np.empty(len(y), np.int64)
-    n = 0
-    for i in range(len(y)):
-        rows[n] = i
-        n += weight[i] != 0
-    if 2 * n > len(y):
-        return x, y, weight, horizon
-    taken = np.empty((3, n))
-    for c, i in enumerate(rows[:n]):
-        taken[0, c], taken[1, c], taken[2, c] = y[i], weight[i], horizon[i]
-    return take_rows(x, rows[:n]), taken[0], taken[1], taken[2]
-
-
-@kernel
 def fit_capped(
     x: Floats,
     y: Floats,
@@ -92,32 +73,26 @@ def fit_capped(
     `coefficients` puts more than `margin` below the horizon. A slope that those leave open, as when a
     bootstrap draw misses a rare level, then stays near its start.
     """
-    x, y, weight, horizon = _rows_with_weight(x, y, weight, horizon)
-    n, size = len(y), len(coefficients)
-    if n == 0:
+    rows = np.flatnonzero(weight)
+    if not len(rows):
         return STALLED, np.nan, False
-    kept, roles = np.empty((len(taus), n), np.bool_), np.empty((len(taus), n), np.int8)
-    for k in range(len(taus)):
-        for i in range(n):
-            roles[k, i] = kept[k, i] = weight[i] > 0
-    problem, leverage = Problem(x, y, weight, taus, kept, np.zeros(size)), leverages(x)
-    trial, vertex = np.empty(size), np.empty(size, np.int64)
-    for j in range(size):
-        trial[j] = coefficients[j]
+    if 2 * len(rows) <= len(y):  # so many have weight 0 that a copy without them pays
+        x, y, weight, horizon = take_rows(x, rows), y[rows], weight[rows], horizon[rows]
+    kept = np.repeat([weight > 0], len(taus), axis=0)
+    problem, leverage = Problem(x, y, weight, taus, kept, np.zeros(len(coefficients))), leverages(x)
+    roles, trial, vertex = kept.astype(np.int8), coefficients.copy(), np.empty(len(coefficients), np.int64)
     if resume:
         _review(problem, horizon, margin, trial, roles)
 
-    best, changed = np.inf, len(taus) * n
+    best, nearby, few = np.inf, False, screen_size(len(y), len(coefficients), len(taus)) / 8
     for done in range(ROUNDS + 1):
-        status = minimise(problem, leverage, trial, vertex, done > 0 and changed < screen_size(problem) / 8)
+        status = minimise(problem, leverage, trial, vertex, nearby)
         if status in (UNBOUNDED, STALLED) or (status != OPTIMAL and done == 0 and not resume):
             return status, np.nan, False
         loss, changed = _review(problem, horizon, margin, trial, roles)
         if loss >= best - 1e-12 * abs(loss):
             break
-        best = loss
-        for j in range(size):
-            coefficients[j] = trial[j]
+        best, coefficients[:], nearby = loss, trial, changed < few
         if changed == 0:
             break
     return OPTIMAL, best, status == OPTIMAL

@@ -18,7 +18,7 @@ _BATCH = 500
 _LARGEST_PREDICTOR = 100.0
 
 
-@kernel
+@kernel(allocates=False)
 def kaplan_meier(y: Floats, count: Floats, status: Floats, stratum: Ints, limit: float, out: Floats) -> None:
     """Write G(min(y, limit)-) of each row's own stratum into `out`."""
     n, later = len(y), 0.0
@@ -62,7 +62,7 @@ def _period(x: Floats, y: Floats, count: Floats, status: Floats, low: int, high:
     return _Period(x, count[low:], censored, ends[:times], tied[:times])
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _partial_loss(period: _Period, gamma: Floats, bound: float, risk: Floats, exposed: Floats) -> float:
     """The penalised loss; infinite if any |eta| passes `bound`.
 
@@ -96,7 +96,7 @@ def _partial_loss(period: _Period, gamma: Floats, bound: float, risk: Floats, ex
     return loss
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _expected_censorings(period: _Period, risk: Floats, exposed: Floats, out: Floats) -> None:
     count, censored, ends = period.people, period.censored, period.ends
     hazard, time = 0.0, 0

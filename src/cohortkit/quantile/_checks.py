@@ -13,7 +13,7 @@ from cohortkit.quantile._bootstrap import bootstrap, standard_errors, successful
 from cohortkit.quantile._cohort import Cohort, Method, Options
 from cohortkit.quantile._descent import Estimate, descend, follow
 from cohortkit.quantile._estimate import estimate
-from cohortkit.quantile._weights import fit_weights
+from cohortkit.quantile._weights import shift_weights
 
 SHIFTS = np.arange(-6, 7) / 2
 # A level is compared with the others if this share of people is fitted below the horizon,
@@ -126,10 +126,9 @@ def shift_blanks(fitted: Fitted, shifts: Floats) -> Refits:
     main, draws = base.estimate, base.by_term(base.draws)
     estimates, errors = np.full((2, len(shifts), len(base.contrasts)), np.nan)
     with progress("Sensitivity", len(shifts)) as advance:
-        for row, shift in enumerate(shifts):
+        for row, shift in enumerate(shifts.tolist()):
             with suppress(CohortkitError):
-                weighting = fit_weights(main.weighting.sample, base.options, float(shift))
-                fit = follow(main, weighting) if shift else main
+                fit = follow(main, shift_weights(main.weighting, base.options, shift)) if shift else main
                 estimates[row] = base.by_term(fit.coefficients)
                 errors[row] = standard_errors(successful(base.redraw([fit.at_levels(fit.estimable)])[:, 0]))
             advance(1)

@@ -85,10 +85,10 @@ def survival(result: "QuantileResult", canvas: Canvas) -> None:
     times, index = np.unique(scale(sample.y), return_inverse=True)
     at_risk = np.bincount(index, sample.people)[::-1].cumsum()[::-1]
     blank, start = np.isnan(sample.status), min(0.0, times[0])
-    readings = [(Text("Kaplan–Meier estimate"), weighting.weights.imputed)]
+    readings = [(Text("Kaplan–Meier estimate"), weighting.weights.statuses.imputed)]
     if blank.any():
         readings = [
-            (Text("Blanks imputed"), weighting.weights.imputed),
+            (Text("Blanks imputed"), weighting.weights.statuses.imputed),
             (Text("Blanks as events"), np.where(blank, 1.0, sample.status)),
             (Text("Blanks as censored"), np.where(blank, 0.0, sample.status)),
         ]

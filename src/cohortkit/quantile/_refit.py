@@ -1,17 +1,16 @@
-"""The estimator as kernels: status model, censoring model and weights, and a whole bootstrap draw."""
+"""What each bootstrap draw repeats: the status model, the censoring model, the weights and the fit."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cohortkit.compute import Bools, Floats, Ints, kernel
+from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.compute.columns import take_rows
 from cohortkit.compute.logistic import logistic_newton
 from cohortkit.quantile._capped import fit_capped, hold_at_horizon
 from cohortkit.quantile._censoring import cox, kaplan_meier
+from cohortkit.quantile._cohort import Method
 from cohortkit.quantile._simplex import OPTIMAL
-
-IMPUTATION, CALIBRATION, AUGMENTED = 0, 1, 2
 
 
 class Sample(NamedTuple):
@@ -33,7 +32,7 @@ class Sample(NamedTuple):
 class Rules(NamedTuple):
     """What stays fixed from one draw to the next."""
 
-    method: int
+    method: Method
     ridge: float
     shift: float  # added to the log odds of an event in blank rows
     floor: float  # the least G that a row's own horizon allows; 0 for no horizon
@@ -50,138 +49,90 @@ class Nuisance(NamedTuple):
     known: Floats
     censoring: Floats
 
+    def copy(self) -> "Nuisance":
+        return Nuisance(self.status.copy(), self.known.copy(), self.censoring.copy())
 
-class Weights(NamedTuple):
+
+class Statuses(NamedTuple):
     probability: Floats  # m; meaningful in modelled rows only
     working: Floats  # d
     imputed: Floats  # d as imputation has it
+    converged: bool
+
+
+class Weights(NamedTuple):
+    statuses: Statuses
     horizon: Floats
     weight: Floats  # per person
     converged: bool
 
 
-@kernel
 def _probabilities(
-    columns: Floats, outcome: Floats, weight: Floats, rules: Rules, coefficients: Floats, out: Floats
-) -> bool:
-    """Fit a logistic model or, where all outcomes agree, take their value."""
-    ones, zeros = 0.0, 0.0
-    for i in range(len(out)):
-        ones += weight[i] * outcome[i]
-        zeros += weight[i] * (1 - outcome[i])
-    if ones > 0 and zeros > 0:
-        return logistic_newton(columns, outcome, weight, rules.ridge, rules.tolerance, coefficients, out)
-    for i in range(len(out)):
-        out[i] = ones / (ones + zeros)
-    return ones + zeros > 0
+    columns: Floats, outcome: Floats, weight: Floats, rules: Rules, coefficients: Floats
+) -> tuple[Floats, bool]:
+    """Fit a logistic model or, where all outcomes agree, take their value. Also says if that worked."""
+    ones, zeros = weight @ outcome, weight @ (1 - outcome)
+    chance = np.full(len(outcome), float(ones > 0))
+    if ones == 0 or zeros == 0:
+        return chance, bool(ones + zeros > 0)
+    converged = logistic_newton(columns, outcome, weight, rules.ridge, rules.tolerance, coefficients, chance)
+    return chance, converged
 
 
-@kernel
-def working_status(
-    sample: Sample, rules: Rules, nuisance: Nuisance, probability: Floats, working: Floats, imputed: Floats
-) -> bool:
-    """Fill in the method's working status, and imputation's."""
-    n, status, modelled = len(working), sample.status, sample.modelled
-    known, weight, needed = np.empty(n), np.empty(n), False
-    for i in range(n):
-        known[i] = not np.isnan(status[i])
-        working[i] = imputed[i] = status[i] == 1
-        weight[i] = sample.people[i] * known[i] * modelled[i]
-        needed |= modelled[i]
-    if not needed:
-        return True
-    converged = _probabilities(sample.status_columns, working, weight, rules, nuisance.status, probability)
-    odds_ratio = np.exp(rules.shift)
-    for i in range(n):
-        m = probability[i]
-        if not known[i]:
-            working[i] = imputed[i] = m * odds_ratio / (1 - m + m * odds_ratio)
-        elif modelled[i] and rules.method == CALIBRATION:
-            working[i] = m
-    if rules.method == AUGMENTED:
-        chance = np.empty(n)
-        for i in range(n):
-            weight[i] = sample.people[i] * modelled[i]
-        converged &= _probabilities(sample.known_columns, known, weight, rules, nuisance.known, chance)
-        for i in range(n):
-            if modelled[i] and known[i]:
-                working[i] = probability[i] + (status[i] - probability[i]) / max(chance[i], 0.05)
-    return converged
+def working_status(sample: Sample, rules: Rules, nuisance: Nuisance) -> Statuses:
+    """Fit the status model, and put the method's stand-in in the place of the status."""
+    event, modelled = (sample.status == 1).astype(float), sample.modelled
+    if not modelled.any():
+        return Statuses(event, event, event, True)
+    known, eligible = ~np.isnan(sample.status), sample.people * modelled
+    m, converged = _probabilities(sample.status_columns, event, eligible * known, rules, nuisance.status)
+    shifted = m / (m + (1 - m) * np.exp(-rules.shift)) if rules.shift else m
+    working = imputed = np.where(known, event, shifted)
+    if rules.method == "calibration":
+        working = np.where(modelled & known, m, imputed)
+    elif rules.method == "augmented":
+        pi, found = _probabilities(sample.known_columns, known.astype(float), eligible, rules, nuisance.known)
+        working = np.where(modelled & known, m + (event - m) / np.maximum(pi, 0.05), imputed)
+        converged &= found
+    return Statuses(m, working, imputed, converged)
 
 
-@kernel
-def drop_out_status(sample: Sample, rules: Rules, working: Floats, imputed: Floats) -> Floats:
+def drop_out_status(sample: Sample, rules: Rules, statuses: Statuses) -> Floats:
     """The status that the Cox model sees: without negative censorings, or those at a fixed end."""
-    status = np.empty(len(working))
-    for i in range(len(status)):
-        own = imputed[i] if rules.method == AUGMENTED else working[i]
-        status[i] = 1.0 if sample.y[i] >= sample.end[i] else own
-    return status
+    own = statuses.imputed if rules.method == "augmented" else statuses.working
+    return np.where(sample.y >= sample.end, 1.0, own)
 
 
-@kernel
-def weigh(sample: Sample, rules: Rules, nuisance: Nuisance) -> Weights:
-    """Fit the status and censoring models, and give each row its horizon and weight."""
-    n, y, count = len(sample.y), sample.y, sample.people
-    probability, working, imputed = np.zeros(n), np.empty(n), np.empty(n)
-    horizon, weight = np.empty(n), np.zeros(n)
-    converged = working_status(sample, rules, nuisance, probability, working, imputed)
+def weigh(sample: Sample, rules: Rules, nuisance: Nuisance, statuses: Statuses) -> Weights:
+    """Fit the censoring model, and give each row its horizon and weight."""
+    y, converged = sample.y, statuses.converged
+    horizon, uncensored = np.full(len(y), rules.limit), np.zeros(len(y))
     if len(sample.censoring_columns):
-        status = drop_out_status(sample, rules, working, imputed)
         converged &= cox(
             sample.censoring_columns,
             y,
-            count,
-            status,
+            sample.people,
+            drop_out_status(sample, rules, statuses),
             sample.period,
             rules.floor,
             rules.limit,
             rules.tolerance,
             nuisance.censoring,
             horizon,
-            weight,
+            uncensored,
         )
-        for i in range(n):
-            horizon[i] = min(horizon[i], sample.end[i])
+        np.minimum(horizon, sample.end, out=horizon)
     else:
-        kaplan_meier(y, count, working, sample.stratum, rules.limit, weight)
-        for i in range(n):
-            horizon[i] = rules.limit
-    least = 1e-3 if rules.method == AUGMENTED else 1e-12
-    for i in range(n):
-        weight[i] = (1.0 if y[i] >= horizon[i] else working[i]) / max(weight[i], least)
-    return Weights(probability, working, imputed, horizon, weight, converged)
+        kaplan_meier(y, sample.people, statuses.working, sample.stratum, rules.limit, uncensored)
+    least = 1e-3 if rules.method == "augmented" else 1e-12
+    weight = np.where(y >= horizon, 1.0, statuses.working) / np.maximum(uncensored, least)
+    return Weights(statuses, horizon, weight, converged)
 
 
-@kernel
 def _resampled(sample: Sample, counts: Floats) -> Sample:
-    rows: Ints = np.empty(len(counts), np.int64)
-    n = 0
-    for i in range(len(counts)):
-        rows[n] = i
-        n += counts[i] > 0
-    rows = rows[:n]
-    y, count, status, modelled = np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.bool_)
-    stratum, period, end = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n)
-    for c, i in enumerate(rows):
-        y[c], count[c], status[c], modelled[c] = sample.y[i], counts[i], sample.status[i], sample.modelled[i]
-        stratum[c], period[c], end[c] = sample.stratum[i], sample.period[i], sample.end[i]
-    x = take_rows(sample.x, rows)
-    # Without curves the censoring model has the design's own columns; with them it has fewer.
-    shared = len(sample.censoring_columns) == len(x)
-    return Sample(
-        x,
-        y,
-        count,
-        status,
-        modelled,
-        stratum,
-        period,
-        end,
-        x if shared else take_rows(sample.censoring_columns, rows),
-        take_rows(sample.status_columns, rows),
-        take_rows(sample.known_columns, rows),
-    )
+    rows = np.flatnonzero(counts > 0)
+    taken = (take_rows(v, rows) if v.ndim == 2 else v[rows] for v in sample._replace(people=counts))
+    return Sample(*taken)
 
 
 def draw(
@@ -190,10 +141,10 @@ def draw(
     """One bootstrap draw, in which each row stands for `counts` people.
 
     Each row of `fits` holds the full fit at the levels in that row of `taus`, and is replaced by the
-    draw's fit, or by NaN if there is none. As a kernel, this would compile all that it calls once more.
+    draw's fit, or by NaN if there is none.
     """
     drawn = _resampled(sample, counts)
-    weights = weigh(drawn, rules, nuisance)
+    weights = weigh(drawn, rules, nuisance, working_status(drawn, rules, nuisance))
     y, weight = hold_at_horizon(drawn.y, weights.horizon, rules.slack), weights.weight * drawn.people
     for levels, fit in zip(taus, fits, strict=True):
         status, _, _ = fit_capped(drawn.x, y, weight, weights.horizon, levels, rules.margin, True, fit)

@@ -251,8 +251,10 @@ class QuantileResult(Reported[QuantileModel]):
         used[subjects.positions[fit.rows]] = True
         weights, back = fit.weighting.weights, np.argsort(fit.rows)
         columns = {
-            "working_status": weights.working,
-            "event_probability": np.where(fit.weighting.sample.modelled, weights.probability, np.nan),
+            "working_status": weights.statuses.working,
+            "event_probability": np.where(
+                fit.weighting.sample.modelled, weights.statuses.probability, np.nan
+            ),
             "censoring_weight": weights.weight,
             "horizon": weights.horizon,
         }

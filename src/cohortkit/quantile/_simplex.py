@@ -34,7 +34,7 @@ class Pairs(NamedTuple):
     residual: Floats
 
 
-@kernel
+@kernel(allocates=False)
 def select(values: Floats, gains: Floats, labels: Ints, need: float) -> int:
     """Find where, in rising order of value, the gains first add up to `need`.
 
@@ -61,7 +61,7 @@ def select(values: Floats, gains: Floats, labels: Ints, need: float) -> int:
     return low
 
 
-@kernel
+@kernel(allocates=False)
 def _swap(values: Floats, gains: Floats, labels: Ints, first: int, second: int) -> None:
     i, j = np.uint64(first), np.uint64(second)
     values[i], values[j] = values[j], values[i]
@@ -69,7 +69,7 @@ def _swap(values: Floats, gains: Floats, labels: Ints, first: int, second: int) 
     labels[i], labels[j] = labels[j], labels[i]
 
 
-@kernel
+@kernel(allocates=False)
 def _add_pair(pairs: Pairs, pair: int, amount: float, out: Floats) -> None:
     """Add a multiple of one pair's design row to `out`."""
     x, slot = pairs.x, pairs.slot[pair]
@@ -78,7 +78,7 @@ def _add_pair(pairs: Pairs, pair: int, amount: float, out: Floats) -> None:
     out[len(x) + pairs.level[pair]] += amount
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _rates_along_edges(pairs: Pairs, pair: int, edges: Floats, rates: Floats) -> None:
     x, slot, intercept = pairs.x, pairs.slot[pair], len(pairs.x) + pairs.level[pair]
     for j in range(len(rates)):
@@ -89,7 +89,7 @@ def _rates_along_edges(pairs: Pairs, pair: int, edges: Floats, rates: Floats) ->
             rates[j] += value * edges[c, j]
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _exchange(edges: Floats, rates: Floats, position: int, lengths: Floats) -> None:
     """Update the inverse, and its squared column lengths, for a pair with `rates` entering at `position`."""
     inverse = 1 / rates[position]
@@ -119,7 +119,7 @@ def _install(pairs: Pairs, known: Ints, basis: Ints, edges: Floats, lengths: Flo
             basis[position] = pair
 
 
-@kernel
+@kernel(allocates=False)
 def _steepest_edge(
     pairs: Pairs, basis: Ints, slopes: Floats, lengths: Floats, flat: float
 ) -> tuple[int, float, float]:
@@ -138,7 +138,7 @@ def _steepest_edge(
     return position, sense, descent
 
 
-@kernel
+@kernel(allocates=False)
 def _crossings(
     rate: Floats,
     residual: Floats,

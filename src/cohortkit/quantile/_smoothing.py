@@ -27,7 +27,7 @@ class Problem(NamedTuple):
     linear: Floats
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def residuals(problem: Problem, coefficients: Floats, out: Floats) -> None:
     """Write y - x'theta into `out`; the intercepts are left to the caller."""
     combine(problem.x, coefficients, out)
@@ -63,7 +63,7 @@ def residual_scale(problem: Problem, residual: Floats) -> float:
     return scale if scale > 0 else 1.0
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _rounded_loss(
     problem: Problem, coefficients: Floats, band: float, work: Floats, gradient: Floats
 ) -> float:

@@ -16,11 +16,10 @@ Sides = NDArray[np.int8]
 _SCREENED, _ABSENT = 0, 2
 
 
-@kernel
-def screen_size(problem: Problem) -> float:
+@kernel(allocates=False)
+def screen_size(rows: int, coefficients: int, levels: int) -> float:
     """How many pairs may change sides between the rounded and the exact optimum."""
-    levels = len(problem.taus)
-    return float(3 * (len(problem.x) + levels) ** 0.75 * len(problem.y) ** 0.25 * levels**0.5)
+    return float(3 * coefficients**0.75 * rows**0.25 * levels**0.5)
 
 
 @kernel(fast=True)
@@ -35,7 +34,7 @@ def leverages(x: Floats) -> Floats:
     return norm
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _screen(
     problem: Problem, centre: Floats, residual: Floats, leverage: Floats, reach: float, sides: Sides
 ) -> int:
@@ -92,7 +91,7 @@ def _gather(problem: Problem, centre: Floats, residual: Floats, sides: Sides, co
     return Pairs(key[:count], take_rows(problem.x, rows[:used]), slot, level, tau, weight, at_centre)
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _release_offenders(fit: Floats, residual: Floats, tolerance: float, sides: Sides) -> int:
     """Screen in the held pairs whose residual has taken the other sign, and count them."""
     count = 0
@@ -106,7 +105,7 @@ def _release_offenders(fit: Floats, residual: Floats, tolerance: float, sides: S
     return count
 
 
-@kernel(fast=True)
+@kernel(fast=True, allocates=False)
 def _census(problem: Problem, vacant: Ints) -> tuple[int, float]:
     """Count the pairs and average their weights; mark the intercept of a level without pairs as IDLE."""
     total, mass, weight = 0, 0.0, problem.weight
@@ -157,7 +156,7 @@ def minimise(problem: Problem, leverage: Floats, coefficients: Floats, vertex: I
     for j in range(size):
         centre[j] = coefficients[j]
 
-    wanted = screen_size(problem)
+    wanted = screen_size(n, size, len(sides))
     reach = 1.6 * scale * wanted / (max(total, 1) * np.sqrt(1 + len(problem.x)))
     while True:
         for j in range(size):

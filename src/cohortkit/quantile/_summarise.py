@@ -121,7 +121,7 @@ def _reach(fit: Estimate) -> Reach | None:
     if whitening is None or not len(sample.censoring_columns) or not rules.floor:
         return None
     times = np.linspace(sample.y[0], min(sample.y[-1], rules.limit), _REACH_POINTS)
-    status = drop_out_status(sample, rules, weights.working, weights.imputed)
+    status = drop_out_status(sample, rules, weights.statuses)
     gammas = weighting.nuisance.censoring
     hazards = baseline_hazards(
         sample.censoring_columns, sample.y, sample.people, status, sample.period, gammas, times

@@ -12,12 +12,10 @@ from cohortkit.errors import FitError, InputError
 from cohortkit.quantile._censoring import kaplan_meier
 from cohortkit.quantile._cohort import Options, StatusModel, check_levels, weighted_quantiles
 from cohortkit.quantile._refit import (
-    AUGMENTED,
-    CALIBRATION,
-    IMPUTATION,
     Nuisance,
     Rules,
     Sample,
+    Statuses,
     Weights,
     drop_out_status,
     weigh,
@@ -29,7 +27,6 @@ _MOST_PERIODS = 5
 _FEW_EVENTS = 1 / 3
 _BLOCK = 8192
 _STATUS_KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
-_METHODS = {"calibration": CALIBRATION, "augmented": AUGMENTED}
 
 _Columns = list[Floats | Bools]
 
@@ -119,7 +116,7 @@ def _whitened(sample: Sample, columns: Callable[[slice], _Columns]) -> Floats:
     return whiten(stacked, sample.people * sample.modelled)[0]
 
 
-def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighting:
+def fit_weights(sample: Sample, options: Options) -> Weighting:
     """Fit the status and censoring models, and set the horizon."""
     y, spread = sample.y, _deviation(sample.y, sample.people)
     limit = options.horizon if isinstance(options.horizon, float) else np.inf
@@ -129,9 +126,9 @@ def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighti
             f"{y.max():g}. Give it on the outcome's scale, as a log if the formula takes one."
         )
     rules = Rules(
-        method=_METHODS.get(options.method, IMPUTATION),
+        method=options.method,
         ridge=options.status_penalty,
-        shift=shift,
+        shift=0.0,
         floor=0.0 if options.horizon is None else FLOORS[0],
         limit=limit,
         margin=1e-7 * spread,
@@ -143,23 +140,30 @@ def fit_weights(sample: Sample, options: Options, shift: float = 0.0) -> Weighti
         np.zeros(len(sample.known_columns) + 1),
         np.zeros((_MOST_PERIODS, len(sample.censoring_columns))),
     )
-    probability, working, imputed = np.zeros(len(y)), np.empty(len(y)), np.empty(len(y))
-    if not working_status(sample, rules, nuisance, probability, working, imputed):
+    statuses = working_status(sample, rules, nuisance)
+    if not statuses.converged:
         raise FitError(
             "The status model does not converge: the covariates separate events from censorings. "
             "Leave status_penalty above 0."
         )
     if len(sample.censoring_columns):
-        # A sample that has its periods keeps them, as in a bootstrap draw.
-        if options.censoring == "auto" and not sample.period[-1]:
-            sample = sample._replace(
-                period=_periods(sample, drop_out_status(sample, rules, working, imputed))
-            )
+        if options.censoring == "auto":
+            sample = sample._replace(period=_periods(sample, drop_out_status(sample, rules, statuses)))
         if options.horizon is not None:
-            return _raise_floor(sample, rules, nuisance)
+            return _raise_floor(sample, rules, nuisance, statuses)
     elif options.horizon == "auto":
-        rules = rules._replace(limit=_shared_horizon(sample, working))
-    return _weighted(sample, rules, nuisance)
+        rules = rules._replace(limit=_shared_horizon(sample, statuses.working))
+    return _weighted(sample, rules, nuisance, statuses)
+
+
+def shift_weights(weighting: Weighting, options: Options, shift: float) -> Weighting:
+    """The weights with `shift` added to the log odds in blank rows. The periods and the floor stay."""
+    sample, nuisance = weighting.sample, weighting.nuisance.copy()
+    rules = weighting.rules._replace(shift=shift)
+    statuses = working_status(sample, rules, nuisance)
+    if options.horizon == "auto" and not len(sample.censoring_columns):
+        rules = rules._replace(limit=_shared_horizon(sample, statuses.working))
+    return _weighted(sample, rules, nuisance, statuses)
 
 
 def _deviation(values: Floats, count: Floats) -> float:
@@ -167,8 +171,8 @@ def _deviation(values: Floats, count: Floats) -> float:
     return float(np.sqrt(count @ (values - count @ values / total) ** 2 / total))
 
 
-def _weighted(sample: Sample, rules: Rules, nuisance: Nuisance) -> Weighting:
-    weights = weigh(sample, rules, nuisance)
+def _weighted(sample: Sample, rules: Rules, nuisance: Nuisance, statuses: Statuses) -> Weighting:
+    weights = weigh(sample, rules, nuisance, statuses)
     if not weights.converged:
         raise FitError('The censoring model does not converge. Use censoring="km", with strata if need be.')
     return Weighting(sample, rules, nuisance, weights)
@@ -192,13 +196,13 @@ def _shared_horizon(sample: Sample, status: Floats) -> float:
     return float(sample.y[last | fails_next].min())
 
 
-def _raise_floor(sample: Sample, rules: Rules, nuisance: Nuisance) -> Weighting:
+def _raise_floor(sample: Sample, rules: Rules, nuisance: Nuisance, statuses: Statuses) -> Weighting:
     """With a right G the weights average 1. Where they do not, trust G only where it is nearer 1."""
-    judged = rules._replace(method=IMPUTATION) if rules.method == AUGMENTED else rules
+    judged = statuses._replace(working=statuses.imputed) if rules.method == "augmented" else statuses
     # The mean of right weights strays from 1 by chance, less so as the sample grows.
     allowed = np.clip(1.4 / np.sqrt(sample.people.sum()), 0.02, 0.1)
     for floor in FLOORS:
-        weighting = _weighted(sample, judged._replace(floor=floor), nuisance)
+        weighting = _weighted(sample, rules._replace(floor=floor), nuisance, judged)
         if abs(weighting.mean_weight - 1) <= (allowed if floor == FLOORS[0] else 0.02):
             break
-    return weighting if judged is rules else _weighted(sample, rules._replace(floor=floor), nuisance)
+    return weighting if judged is statuses else _weighted(sample, weighting.rules, nuisance, statuses)
