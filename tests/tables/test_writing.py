@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 import pandas as pd
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -26,6 +26,7 @@ def frames(draw):
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(frames())
+@example(pd.DataFrame({"row": [0], ";z": [";z"]}))
 def test_round_trip(tmp_path_factory, frame):
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     write_csv(frame, path)

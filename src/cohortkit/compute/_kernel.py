@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar, cast, overload
 import numba
 from filelock import FileLock
 from numba.core import caching
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,15 +26,22 @@ _REORDERING = {"reassoc", "contract", "arcp", "nsz", "afn"}
 def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(
-    *, fast: bool = False, inline: bool = False, allocates: bool = True
+    *, fast: bool = False, inline: bool = False, allocates: bool = True, inner: bool = False
 ) -> Callable[[Function], Function]: ...
 def kernel(
-    function: Any = None, /, *, fast: bool = False, inline: bool = False, allocates: bool = True
+    function: Any = None,
+    /,
+    *,
+    fast: bool = False,
+    inline: bool = False,
+    allocates: bool = True,
+    inner: bool = False,
 ) -> Any:
     """Compile a function on first use, release the GIL in it, and cache it on disk.
 
     `fast` lets sums be reordered, so that loops vectorise. `inline` copies the body into its callers.
     A kernel that creates no array saves the reference counting of its arguments with ``allocates=False``.
+    An `inner` kernel compiles faster, but only other kernels can call it: from Python it crashes.
     """
 
     def decorate(function: Function) -> Function:
@@ -43,6 +51,7 @@ def kernel(
             fastmath=_REORDERING if fast else False,
             inline="always" if inline else "never",
             no_cfunc_wrapper=True,
+            no_cpython_wrapper=inner,
             _nrt=allocates,
         )(function)
         if compiled is not function:  # NUMBA_DISABLE_JIT hands the function back
@@ -97,7 +106,12 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheFormat
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # Numba would first import its whole compiler, which takes longer than a small fit. Of compiled code,
+        # only that which hashes strings needs more than the runtime, and no kernel does.
+        rtsys.initialize(context)
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             _announce_compilation()
         return compiled

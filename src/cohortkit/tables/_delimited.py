@@ -76,7 +76,7 @@ def _split(lines: Iterator[str], file: str) -> tuple[Iterator[Row], str]:
 
 def _find_separator(head: list[str]) -> str:
     """The separator that gives the most lines the same number of cells, the header among them."""
-    scores: dict[str, int] = {}
+    scores: dict[str, tuple[int, int]] = {}
     for separator in _SEPARATORS + " ":
         try:
             rows = [row for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if any(row)]
@@ -88,7 +88,8 @@ def _find_separator(head: list[str]) -> str:
         ):
             continue
         if width > 1:
-            scores[separator] = count
+            # A sign that splits quoted text leaves its quotation marks behind.
+            scores[separator] = count, -sum(cell.count('"') for row in rows for cell in row)
     return max(scores, key=scores.__getitem__, default=",")
 
 
