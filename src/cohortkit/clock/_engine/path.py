@@ -22,7 +22,6 @@ from cohortkit.errors import FitError
 _SPARE = 400
 _MAX_PASSES = 400
 _MANY_CELLS = 2 * 10**8
-_LONG_STEP = 0.8
 
 
 @dataclass(frozen=True)
@@ -43,12 +42,12 @@ class Search:
     stride: int = 8
     surplus: float = np.inf
 
-    def thinned_for(self, training: Training) -> "Search":
+    def thinned_for(self, training: Training, step: float = 0.8) -> "Search":
         """In a large matrix each penalty is costly, and the error is flat near its least: take long steps."""
         probes, n = training.shape
         if n < MANY_SAMPLES and probes * n < _MANY_CELLS:
             return self
-        points = 1 + round(np.log(self.floor) / np.log(_LONG_STEP))
+        points = 1 + round(np.log(self.floor) / np.log(step))
         return replace(self, points=points, patience=2 if n >= MANY_SAMPLES else 3, stride=4, surplus=300)
 
     def grid(self, largest: float) -> Floats:
@@ -213,7 +212,8 @@ def _choose_working_sets(
             kept = working if fit in stuck else nonzero
             scores = urgency[fit].copy()
             scores[kept] = 0
-            spare = min(int(share * (_SPARE + (0 if fit in stuck else len(nonzero)))), len(scores))
+            wanted = max(_SPARE, len(scores) // 500) + (0 if fit in stuck else len(nonzero))
+            spare = min(int(share * wanted), len(scores))
             candidates = np.argpartition(scores, -spare)[-spare:]
             fit.working = np.union1d(kept, candidates[scores[candidates] > 0])
         union = np.unique(np.concatenate([fit.working for fit in fits]))
