@@ -2,6 +2,7 @@
 
 Each program fits 1 to 6 classes from the same number of its own random starts, and stops when the
 log-likelihood gains under 1e-7 for each row. The accuracy is the sum of the six log-likelihoods.
+At a million rows each converges one run on all rows; cohortkit picks it from 20 starts on a sample.
 """
 
 import subprocess

@@ -5,14 +5,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 from sklearn.metrics import adjusted_rand_score
 
 import cohortkit as ck
 from cohortkit.profiles import _clustering, _derivatives
 from cohortkit.profiles._bootstrap import draw_indicators
+from cohortkit.profiles._covariates import only_values
 from cohortkit.profiles._derivatives import Point, differentiate
 from cohortkit.profiles._inference import Sampling, accumulate, chi_square_sum_tail
+from cohortkit.profiles._sequence import search_rows
 from cohortkit.profiles._structure import COVARIANCES, VARIANCES
 
 STRUCTURES = [(variances, covariances) for covariances in COVARIANCES for variances in VARIANCES]
@@ -66,6 +68,33 @@ def test_likelihood_posterior_and_entropy_equal_a_slow_twin(mixed, structure):
     assert result.model.estimate.log_likelihood == pytest.approx(data.w @ logsumexp(terms, axis=1), abs=1e-8)
     assert_allclose(result.augment()[["probability_1", "probability_2"]], posterior, atol=1e-10)
     assert result.model.estimate.entropy_sum == pytest.approx(data.w @ stats.entropy(posterior, axis=1))
+
+
+def test_criteria_and_intervals_follow_their_definitions(mixed):
+    result, data = mixed
+    row, table = result.glance().query("selected").iloc[0], result.tidy().set_index("parameter")
+    fuzziness = 2 * data.w @ stats.entropy(result.augment()[["probability_1", "probability_2"]], axis=1)
+    deviance, penalty = -2 * row.log_likelihood, row.parameters * np.log(data.w.sum())
+    assert_allclose(
+        [row.caic, row.icl, row.awe],
+        deviance + penalty + np.array([row.parameters, fuzziness, fuzziness + penalty + 3 * row.parameters]),
+    )
+    for kind, link, slope in (
+        ("variance", np.log, lambda x: x),
+        ("probability", logit, lambda x: x * (1 - x)),
+    ):
+        rows = table.loc[kind]
+        reach = stats.norm.ppf(0.975) * rows.std_error / slope(rows.estimate)
+        assert_allclose(
+            link(rows[["conf_low", "conf_high"]]).T, link(rows.estimate).to_numpy() + np.outer([-1, 1], reach)
+        )
+
+
+def test_the_sample_of_a_large_table_stands_for_all_rows():
+    values = np.random.default_rng(0).normal(size=(2, 50_000))
+    few = search_rows(only_values(values, np.ones(50_000)), np.random.default_rng(1))
+    assert np.mean(few.values**2) > 1.3
+    assert_allclose(np.average(few.values**2, axis=1, weights=few.weights), 1, atol=0.06)
 
 
 @pytest.mark.parametrize("structure", STRUCTURES)

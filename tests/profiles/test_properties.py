@@ -164,11 +164,14 @@ def test_local_dependence_finds_the_one_correlated_pair(people, scales):
 
 def test_the_cores_and_the_other_models_asked_for_change_nothing(people, scales):
     one, two = (
-        ck.fit_profiles(people, scales, classes=[3, 4], bootstrap=25, jobs=jobs).glance() for jobs in (1, 2)
+        ck.fit_profiles(people, scales, classes=[3, 4], starts=50, bootstrap=25, jobs=jobs).glance()
+        for jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(one, two, rtol=1e-9)
     assert (
-        ck.fit_profiles(people, scales, classes=4, variances="varying").model.estimate.log_likelihood
+        ck.fit_profiles(
+            people, scales, classes=4, variances="varying", starts=50
+        ).model.estimate.log_likelihood
         == one.log_likelihood[3]
     )
     assert one.bootstrap_p[0] == 1 / 26
@@ -188,6 +191,19 @@ def test_with_varying_variances_the_bootstrap_searches_data_and_draws_alike():
         thorough.bootstrap_statistic,
         thorough.bootstrap_p,
     )
+
+
+def test_one_start_on_a_large_table_finds_what_many_do():
+    generator = np.random.default_rng(1)
+    centres = generator.normal(0, 2, (6, 5))
+    data = pd.DataFrame(generator.normal(centres[generator.integers(6, size=500_000)])).add_prefix("y")
+    one, many = (
+        ck.fit_profiles(data, list(data), classes=[2, 3], variances="equal", starts=starts).glance(
+            tests=False
+        )
+        for starts in (1, 30)
+    )
+    assert_allclose(one.log_likelihood, many.log_likelihood, atol=0.1)
 
 
 def test_a_rare_class_survives_the_sample_of_a_large_table():

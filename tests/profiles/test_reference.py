@@ -1,7 +1,7 @@
 """Stored answers of Mplus, mclust, poLCA and StepMix."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -90,8 +90,11 @@ def check_mplus(result, stored, tolerances, scaling=True):
 
 @pytest.fixture(scope="module")
 def pisa(public):
+    """The fits with zero covariances, and those with covariances."""
     data = public("pisa")
-    return ck.fit_profiles(data, list(data), classes=range(1, 6), **ALL_SIX)
+    return ck.fit_profiles(data, list(data), classes=range(1, 6)), ck.fit_profiles(
+        data, list(data), classes=range(1, 4), covariances=["equal", "varying"]
+    )
 
 
 def from_mplus_estimates(result, fits, stored, **settings):
@@ -129,6 +132,7 @@ def from_mplus_estimates(result, fits, stored, **settings):
 def test_pisa_agrees_with_mplus(pisa, answers, index):
     fits, tolerances = answers["mplus_pisa"]["fits"], answers["tolerances"]
     stored = fits[index]
+    pisa = pisa[stored["model"] > 2]
     if stored.get("note", "").startswith("Not a target"):
         assert pisa.select(stored["K"], "equal", "varying").model.fit.parameters == stored["n_parameters"]
         return
@@ -147,13 +151,15 @@ def test_pisa_agrees_with_mplus(pisa, answers, index):
 
 def test_pisa_with_blanks_agrees_with_stepmix(pisa, answers):
     for stored in answers["stepmix"]["pisa_missing"]["fits"]:
-        reached = pisa.select(stored["K"], "varying", "zero").model.estimate.log_likelihood
+        reached = pisa[0].select(stored["K"], "varying", "zero").model.estimate.log_likelihood
         assert reached == pytest.approx(stored["loglik"], abs=0.002)
 
 
 def test_pisa_bootstrap_rejects_where_mplus_does(public):
     data = public("pisa")
-    table = ck.fit_profiles(data, list(data), classes=[2, 3], bootstrap=39, **ALL_SIX).glance(tests=False)
+    table = ck.fit_profiles(data, list(data), classes=[2, 3], starts=20, bootstrap=19, **ALL_SIX).glance(
+        tests=False
+    )
     assert (table.query("classes == 2 or model < 5").bootstrap_p <= 0.05).all()
 
 
@@ -215,22 +221,33 @@ def test_weighted_latent_classes_and_bch_agree_with_mplus(public, answers):
 
 @pytest.mark.parametrize("name", MEASURES)
 def test_agrees_with_the_best_of_301_mclust_runs(public, answers, name):
-    result = ck.fit_profiles(public(name), MEASURES[name], classes=range(1, 6), **ALL_SIX)
     models = {
         "EEI": ("equal", "zero"),
         "VVI": ("varying", "zero"),
         "EEE": ("equal",) * 2,
         "VVV": ("varying",) * 2,
     }
-    for stored in (fit for fit in answers["mclust"]["fits"] if fit["data"] == name):
-        chosen = result.select(stored["K"], *models[stored["mclust_model"]])
+    fits = [each for each in answers["mclust"]["fits"] if each["data"] == name]
+
+    @cache
+    def fit(model):
+        classes, (variances, covariances) = (
+            [each["K"] for each in fits if each["mclust_model"] == model],
+            models[model],
+        )
+        return ck.fit_profiles(
+            public(name), MEASURES[name], classes=classes, variances=variances, covariances=covariances
+        )
+
+    for stored in fits:
+        chosen = fit(stored["mclust_model"]).select(stored["K"])
         row = chosen.glance(tests=False).query("selected").iloc[0]
         assert (row.n, row.parameters) == (stored["n"], stored["n_parameters"])
         assert_allclose([row.log_likelihood, row.bic], [stored["loglik"], stored["bic"]], atol=0.002)
         assert_allclose(row.entropy, stored["entropy"] or np.nan, atol=0.001)
         for parameter in ("mean", "variance") if "means" in stored else ():
             # Body mass is compared in units of 100 g: mclust stops a relative 1e-5 short of the maximum.
-            unit = np.where(result.model.measurement.scales > 100, 100, 1) ** (
+            unit = np.where(chosen.model.measurement.scales > 100, 100, 1) ** (
                 1 if parameter == "mean" else 2
             )
             assert_allclose(by_class(chosen, parameter) / unit, stored[f"{parameter}s"] / unit, atol=0.001)

@@ -152,7 +152,7 @@ def _update_spreads(sample: Sample, work: Workspace, theta: Floats, updated: Flo
         )  # fmt: skip
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _maximise(sample: Sample, work: Workspace, theta: Floats, updated: Floats) -> int:
     """The M step; gives RUNNING, or why the run must be abandoned."""
     moments, classes = work.moments, theta.shape[0]
@@ -210,14 +210,14 @@ def _extrapolate(sample: Sample, thetas: Floats, cap: float) -> float:
         length = 0.5 * (length + 1.0) if length > 1.01 else 1.0
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(source.shape[0]):
         for c in range(source.shape[1]):
             target[k, c] = source[k, c]
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _cycle(sample: Sample, work: Workspace, runs: Runs, run: int, tolerance: float) -> int:
     """Two EM steps, an extrapolation and a third step; gives the run's status."""
     theta, thetas, nothing = runs.theta[run], work.thetas, work.scatter[:0]

@@ -5,14 +5,14 @@ import math
 from cohortkit.compute import Bools, Floats, Ints, kernel
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def fill_symmetric(values: Floats, entries: Ints, diagonal_shift: float, matrix: Floats) -> None:
     for e in range(entries.shape[0]):
         a, b = entries[e, 0], entries[e, 1]
         matrix[a, b] = matrix[b, a] = values[e] + (diagonal_shift if a == b else 0.0)
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def sweep(matrix: Floats, observed: Bools, everything: bool) -> float:
     """Sweep the observed indices; gives their block's log determinant, or NaN if it is not positive definite.
 
@@ -41,7 +41,7 @@ def sweep(matrix: Floats, observed: Bools, everything: bool) -> float:
     return log_determinant
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def fill_in_moments(
     moments: Floats,
     products: int,
@@ -88,7 +88,7 @@ def fill_in_moments(
         moments[products + e] = total
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _misfit(spreads: Floats, scatter: Floats, entries: Ints, observed: Bools, swept: Floats) -> float:
     """ln|Sigma| + tr(inverse(Sigma) S); leaves minus the inverse in `swept`."""
     fill_symmetric(spreads, entries, 0.0, swept)
@@ -99,7 +99,7 @@ def _misfit(spreads: Floats, scatter: Floats, entries: Ints, observed: Bools, sw
     return misfit
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _scoring_system(
     size: float, scatter: Floats, swept: Floats, entries: Ints, rotation: int, squares: Floats, system: Floats
 ) -> None:
@@ -126,7 +126,7 @@ def _scoring_system(
             system[row, column] = scale * product * (0.5 if c == d else 1.0)
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _eliminate(system: Floats, first: int, stop: int) -> None:
     count = system.shape[0]
     for pivot in range(first, stop):
@@ -136,7 +136,7 @@ def _eliminate(system: Floats, first: int, stop: int) -> None:
                 system[row, column] -= factor * system[pivot, column]
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _substitute(system: Floats, first: int, stop: int, solution: Floats) -> None:
     count = system.shape[0]
     for row in range(stop - 1, first - 1, -1):
@@ -146,7 +146,7 @@ def _substitute(system: Floats, first: int, stop: int, solution: Floats) -> None
         solution[row] = total / system[row, row]
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def scoring_step(
     theta: Floats,
     updated: Floats,

@@ -9,7 +9,7 @@ from cohortkit.profiles._layout import LANES, UNROLL
 WEIGHT, PEAK, TOTAL = range(3)
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def load_block(
     columns: Floats, weights: Floats, entries: Ints, start: int, stop: int, features: Floats, rows: Floats
 ) -> int:
@@ -32,7 +32,7 @@ def load_block(
     return padded
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def log_terms(features: Floats, active: int, size: int, coefficients: Floats, terms: Floats) -> None:
     for k in range(terms.shape[0]):
         constant = coefficients[k, 0]
@@ -51,7 +51,7 @@ def log_terms(features: Floats, active: int, size: int, coefficients: Floats, te
                 )
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def normalise(terms: Floats, rows: Floats, size: int, moments: Floats) -> float:
     """Turn log terms into weight times posterior, add up the class sizes, and give the log-likelihood."""
     classes = terms.shape[0]
@@ -82,7 +82,7 @@ def normalise(terms: Floats, rows: Floats, size: int, moments: Floats) -> float:
     return log_likelihood
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def add_moments(features: Floats, active: int, size: int, shares: Floats, moments: Floats) -> None:
     for f in range(0, active, UNROLL):
         for k in range(shares.shape[0]):
@@ -99,7 +99,7 @@ def add_moments(features: Floats, active: int, size: int, shares: Floats, moment
             moments[k, f + 4] += d
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def tabulate(shares: Floats, rows: Floats, size: int, table: Floats, assigned: Floats) -> float:
     """Add a block to the table of true by modal class and to the modal counts; gives its entropy."""
     classes = shares.shape[0]

@@ -10,7 +10,7 @@ SPREAD_ROWS, SPLIT_CLASS, ADD_CLASS, RANDOM_ROWS, RANDOM_MEANS, ADD_NARROW_CLASS
 HUDDLE_ROWS = 7
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _pick(chances: Floats, uniform: float) -> int:
     total = 0.0
     for chance in chances:
@@ -23,7 +23,7 @@ def _pick(chances: Floats, uniform: float) -> int:
     return int(uniform * len(chances))
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _shrink_chances(
     columns: Floats, features: int, weights: Floats, row: int, scratch: Floats, first: bool
 ) -> None:
@@ -39,7 +39,7 @@ def _shrink_chances(
         scratch[0, i] = chance if first else min(scratch[0, i], chance)
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _move_class(sample: Sample, target: Floats, row: int, noise: Floats, scale: float) -> None:
     """Centre a class on a row (unless `row` is negative), then shake it by `scale` of its own spread."""
     continuous, spreads = sample.continuous, len(target) - len(sample.entries)
@@ -57,7 +57,7 @@ def _move_class(sample: Sample, target: Floats, row: int, noise: Floats, scale: 
             target[1 + c] /= total
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _fresh_start(
     sample: Sample,
     single: Floats,
@@ -82,7 +82,7 @@ def _fresh_start(
         _move_class(sample, theta[k], row, noise[k], scale)
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _grown_start(
     sample: Sample, smaller: Floats, kind: int, uniforms: Floats, noise: Floats, theta: Floats
 ) -> None:
@@ -134,7 +134,7 @@ def make_starts(
             )
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _nearest_rows(columns: Floats, draws: Floats, distances: Floats, nearest: Ints) -> None:
     """The rows closest to a random one, under a random metric that favours some indicators strongly."""
     row = int(draws[-1] * len(distances))
@@ -155,7 +155,7 @@ def _nearest_rows(columns: Floats, draws: Floats, distances: Floats, nearest: In
             reach = distances[nearest[-1]] if i + 1 >= len(nearest) else math.inf
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _describe_huddle(columns: Floats, rows: Ints, others: Floats, spreads: int, moments: Floats) -> float:
     """Write the rows' means and variances, and say how much denser they are than the `others` expect."""
     excess, continuous = 0.0, moments.shape[1]

@@ -151,12 +151,14 @@ def densities(result: ProfilesResult, canvas: Canvas, indicators: Sequence[str] 
                 axes, centre + scale * data.values[j, data.observed[j]], data.weights[data.observed[j]]
             )
         x = np.sort(np.outer(sds, np.linspace(-3.2, 3.2, 81)) + means[:, None], axis=None)
-        for k, share in enumerate(mixture.proportions):
-            axes.plot(
-                x,
-                share * np.exp(-0.5 * ((x - means[k]) / sds[k]) ** 2) / (sds[k] * np.sqrt(2 * np.pi)),
-                **series_style(k),
-            )
+        curves = (
+            mixture.proportions
+            * np.exp(-0.5 * ((x[:, None] - means) / sds) ** 2)
+            / (sds * np.sqrt(2 * np.pi))
+        )
+        axes.plot(x, curves.sum(axis=1), color="0.45", linestyle="-", linewidth=0.7)
+        for k, curve in enumerate(curves.T):
+            axes.plot(x, curve, **series_style(k))
         axes.set_ylim(bottom=0)
         canvas.label(
             axes, x=fill(shorten(name, 80, placeholder="…") if " " in name else name, 36), y=Text("Density")

@@ -11,6 +11,7 @@ from cohortkit import tables
 from cohortkit.profiles import _prose, _tables
 from cohortkit.profiles._auxiliary import Assignment
 from cohortkit.profiles._cautions import describe, flags
+from cohortkit.profiles._comparison import MOST_LINKED_ROWS
 from cohortkit.profiles._model import ProfilesModel
 from cohortkit.profiles._plots import BRANCHES, CRITERIA, METHOD_NAMES, profile_name
 from cohortkit.report import Block, Content, Figure, Table, baseline_table
@@ -125,7 +126,7 @@ def content(result: ProfilesResult, assignment: Assignment | None) -> Content:
     if assignment:
         diagnostics += _local_dependence(result)
     if clustering is not None:
-        diagnostics.append(_clustering(clustering))
+        diagnostics.append(_clustering(result.model, clustering))
     return Content(
         findings=_prose.findings(result, clustering),
         participants=[_baseline(result, assignment)] if assignment else [],
@@ -254,14 +255,18 @@ def _figures(result: ProfilesResult, with_subjects: bool) -> list[Figure]:
         figures.append(
             result.figure(
                 "densities",
-                Text("Each profile's fitted density, scaled by its share. Grey bars show the data."),
+                Text(
+                    "Each profile's fitted density, scaled by its share. The thin line is their sum, and "
+                    "grey bars show the data."
+                ),
             )
         )
     if with_subjects:
         caption = Text(
-            "The last {branches} branches of two hierarchical clusterings. The dashed line cuts as many "
-            "clusters as there are profiles.",
+            "The last {branches} branches of two hierarchical clusterings of {rows}. The dashed line cuts "
+            "as many clusters as there are profiles.",
             branches=BRANCHES,
+            rows=_clustered_rows(model),
         )
         figures.append(result.figure("dendrogram", caption))
     return figures
@@ -316,22 +321,22 @@ def _local_dependence(result: ProfilesResult) -> list[Block]:
     return [_table("local_dependence", caption, largest)] if len(largest) else []
 
 
-def _clustering(table: pd.DataFrame) -> Table:
+def _clustered_rows(model: ProfilesModel) -> Text:
+    if round(model.n) > MOST_LINKED_ROWS:
+        return Text("a random sample of {n:,} subjects", n=MOST_LINKED_ROWS)
+    return Text("all {n:,} subjects", n=round(model.n))
+
+
+def _clustering(model: ProfilesModel, table: pd.DataFrame) -> Table:
     columns = [
         name
         for name in ("method", "sizes", "agreement", "adjusted_rand", "misclassification")
         if name in table
     ]
-    n = int(table["n"].iloc[0])
-    rows = (
-        Text("a random sample of {n:,} subjects", n=n)
-        if table["sampled"].any()
-        else Text("all {n:,} subjects", n=n)
-    )
     note = Text(
         "On {rows}, without sampling weights. Distances use standardised indicators, with a blank "
         "at its mean and each category as 0 or 1. Agreement is with the latent profiles.",
-        rows=rows,
+        rows=_clustered_rows(model),
     )
     frame = table.assign(method=table["method"].map(METHOD_NAMES))[columns]
     return _table("clustering", Text("The same data under classical clustering."), frame, note=note)
