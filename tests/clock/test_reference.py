@@ -83,7 +83,9 @@ def test_elastic_net_at_fixed_penalties_matches_glmnet(answers, cohorts, stored,
 @pytest.mark.parametrize("name", TARGETS)
 def test_cross_validation_matches_cv_glmnet(answers, cohorts, name):
     (betas, sheet), expected = cohorts[name], answers["elastic_net"][name]
-    net = ElasticNetClock(folds=sheet["fold10"], floor=0.01, patience=100).fit(betas.T, sheet["age"])
+    net = ElasticNetClock(folds=sheet["fold10"], floor=0.01, patience=100, tol=1e-12).fit(
+        betas.T, sheet["age"]
+    )
     assert net.penalties_[0] == pytest.approx(expected["lambda_max"], rel=1e-6)
     np.testing.assert_allclose(net.errors_[9::10], expected["cv"]["mae_at_index"], atol=0.03)
     assert net.errors_.min() == pytest.approx(expected["cv"]["mae_min"], abs=0.03)
