@@ -113,7 +113,7 @@ def measure(fraction: float, folder: Path) -> None:
 
     Command(folder, "import - --out train.store").run("text into the store", cohort.write_matrix)
     first = fit(folder, "fit without validation", "quick", "--no-validate")
-    predict = Command(folder, "predict quick/model.npz - testmap.csv --submission --out test")
+    predict = Command(folder, "predict quick/model.npz - testmap.csv --submission --force --out test")
     predict.run("predicting from text", test.write_matrix)
     report_accuracy(folder, test.truth, test.samples["disease"])
     rest = fit(folder, "validation, resuming from that fit", "nested", "")

@@ -8,7 +8,9 @@ import cohortkit as ck
 from cohortkit.clock import _run
 from cohortkit.clock._engine import path, ridge
 from cohortkit.clock._engine.elastic_net import elastic_net
-from tests.clock.helpers import toy, training_of
+from cohortkit.clock._engine.training import Training
+from cohortkit.compute import workers
+from tests.clock.helpers import as_matrix, toy, training_of
 
 
 @pytest.mark.parametrize("screened", [False, True])
@@ -46,6 +48,23 @@ def test_the_thinned_grid_finds_nearly_the_same_error(monkeypatch):
     (coarse,) = elastic_net(training)
     np.testing.assert_allclose(coarse.tuning.penalties[1:] / coarse.tuning.penalties[:-1], 0.8, atol=1e-3)
     assert coarse.tuning.errors.min() == pytest.approx(fine.tuning.errors.min(), rel=0.01)
+
+
+def test_passes_over_a_store_go_to_a_cluster(tmp_path):
+    import distributed
+
+    betas, ages = toy(probes=900, gaps=0.05)
+    store = ck.clock.import_matrix(as_matrix(betas), tmp_path / "store")
+
+    def predictions():
+        training = Training.of(store, ages, np.arange(len(ages)) % 4, memory=800_000)
+        return [member.out_of_fold for member in elastic_net(training) + ridge.ridge(training)]
+
+    options = {"processes": False, "n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(**options) as client, workers(scheduler=client):
+        there = predictions()
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 5
+    np.testing.assert_allclose(there, predictions(), atol=1e-4)
 
 
 def test_validation_goes_on_from_an_unvalidated_fit_but_not_from_other_folds(tmp_path, monkeypatch):
