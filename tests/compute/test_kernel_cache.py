@@ -30,5 +30,5 @@ def test_the_cache_is_shared_safely_and_follows_a_callee_in_another_file(tmp_pat
     assert [answer(start(code, cache, x)) for x in (1, 0.5)] == [("2", False), ("1.5", False)]
     (code / "callee.py").write_text(CALLEE.format(10))
     assert answer(start(code, cache)) == ("11", True)
-    assert sorted(path.name for path in code.iterdir()) == ["callee.py", "caller.py"]
+    assert list(cache.rglob("*.nbi")) and not list(code.rglob("*.nb?"))
     assert answer(start(code, code / "callee.py" / "cannot-exist")) == ("11", True)
