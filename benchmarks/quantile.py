@@ -1,5 +1,10 @@
 """The quantile solver, and the whole fit, against quantreg's exact routes on the stacked design."""
 
+from copy import copy
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pandas as pd
 
@@ -54,6 +59,38 @@ def against_quantreg(n, p):
         yield Comparison(f"fit_quantile without draws, n={n:,}, p={p}", whole, peers, ratio=FIT_GOALS[n])
 
 
+def untidy_cohort(n):
+    """Factors, blank cells, weights, clusters, times in whole weeks, and follow-up that ends by entry date."""
+    data, random = simulate(n, blank=0.3, follow_up="entry-date", seed=11), np.random.default_rng(12)
+    return data.assign(
+        weeks=np.ceil(52 * data["time"]),
+        site=random.choice(list("abcdef"), n),
+        marker=np.where(random.random(n) < 0.05, np.nan, random.normal(size=n)),
+        people=random.integers(1, 3, n),
+        family=np.arange(n) // 3,
+    )
+
+
+def features(n, draws, folder):
+    """No peer does these, so each has a limit."""
+    formula, data = "Surv(log(weeks), status) ~ z1 + z2 + site + marker + vc(x, by=u)", untidy_cohort(n)
+    fit = partial(ck.fit_quantile, formula, data, weights="people", cluster="family", jobs=1)
+    result, model = fit(bootstrap=draws), Path(folder, "model.npz")
+    unchecked = copy(result)  # a result keeps its checks once it has run them
+    work = {
+        "fit with factors, blanks, weights and ties": partial(fit, bootstrap=draws),
+        "predict and augment": lambda: (result.predict(data), result.augment()),
+        "shared-slope check": lambda: copy(unchecked).shared_slope_test(),
+        "four methods": lambda: copy(unchecked).compare_methods(),
+        "sensitivity analysis": lambda: copy(unchecked).sensitivity(),
+        "report, checks already run": lambda: result.report(Path(folder, "report.html")),
+        "save and load": lambda: (result.save(model), ck.load(model)),
+    }
+    result.further_tables()
+    for name, step in work.items():
+        yield Comparison(f"quantile {name}, n={n:,}, {draws} draws", ours(step), seconds=5)
+
+
 def comparisons():
     for n in SOLVER_GOALS:
         for p in (10, 24):
@@ -63,3 +100,6 @@ def comparisons():
         lambda: ck.fit_quantile("Surv(y, status) ~ z1 + z2 + vc(x, by=u)", data, jobs=2), threads=2
     )
     yield Comparison("fit_quantile defaults, 500 draws, n=5,000, two cores", default, seconds=2)
+    with TemporaryDirectory() as folder:
+        yield from features(500, 500, folder)
+        yield from features(100_000, 0, folder)

@@ -12,6 +12,7 @@ from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
 # The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.
 _DRAW_TOLERANCE = 1e-2
 _ROWS_PER_TASK = 50_000
+_MOST_BYTES_SIDE_BY_SIDE = 250e6
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def bootstrap(fits: list[Estimate], cluster: Ints | None, draws: int, seed: int,
     )
     size = int(np.clip(_ROWS_PER_TASK // (len(first.rows) * len(fits)), 1, 25))
     tasks = [range(low, min(low + size, draws)) for low in range(0, draws, size)]
-    batches = parallel_map(_draw_batch, tasks, job, label=label)
+    # Each running draw holds a copy of most rows, so very large samples take turns.
+    large = sum(values.nbytes for values in job.sample) > _MOST_BYTES_SIDE_BY_SIDE
+    batches = parallel_map(_draw_batch, tasks, job, label=label, at_once=1 if large else None)
     return first.design.restore(np.concatenate([np.empty((0, *job.fits.shape)), *batches]))
 
 

@@ -96,7 +96,7 @@ def _partial_loss(period: _Period, gamma: Floats, bound: float, risk: Floats, ex
     return loss
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _expected_censorings(period: _Period, risk: Floats, exposed: Floats, out: Floats) -> None:
     count, censored, ends = period.people, period.censored, period.ends
     hazard, time = 0.0, 0
@@ -110,7 +110,7 @@ def _expected_censorings(period: _Period, risk: Floats, exposed: Floats, out: Fl
         out[i] = risk[i] * count[i] * hazard
 
 
-@kernel(fast=True)
+@kernel(fast=True, inner=True)
 def _information(period: _Period, risk: Floats, exposed: Floats, expected: Floats) -> Floats:
     x, count, censored, ends, tied = period
     width, start = len(x), x.shape[1] - len(risk)
@@ -146,7 +146,7 @@ def _information(period: _Period, risk: Floats, exposed: Floats, expected: Float
     return information
 
 
-@kernel
+@kernel(inner=True)
 def _fit_period(period: _Period, tolerance: float, gamma: Floats, risk: Floats, exposed: Floats) -> bool:
     """Damped Newton steps from `gamma`; `risk` and `exposed` are left at the last point."""
     width = len(gamma)

@@ -1,5 +1,6 @@
 """The point estimate, from arrays: the weights, then the choice of knots."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
@@ -13,6 +14,8 @@ from cohortkit.quantile._design import Design, build_design, knot_counts, main_e
 from cohortkit.quantile._follow_up import find_end_of_follow_up
 from cohortkit.quantile._refit import Sample
 from cohortkit.quantile._weights import FLOORS, curved_columns, fit_weights, linear_columns
+
+_NO_COLUMNS = np.empty((0, 0))
 
 
 def estimate(cohort: Cohort, options: Options) -> Estimate:
@@ -32,17 +35,27 @@ def estimate(cohort: Cohort, options: Options) -> Estimate:
         assert failure is not None
         raise failure
 
-    search = {first: _criterion(best)}
+    if len(counts) == 1:
+        return best
+
+    # One design matrix at a time is held, and the chosen one is built again.
+    best = _with_columns(best, _NO_COLUMNS)
+    fits = {first: best}
     for knots in counts[1:]:
-        try:
-            design = _independent(build_design(cohort, rows, knots))
-            candidate = fit_design(rows, design, best.weighting, best.taus)
-        except (UndeterminedError, _DependentError):
-            continue
-        search[knots] = _criterion(candidate)
-        if search[knots] < _criterion(best):
-            best = replace(candidate, ending=best.ending, covariates=best.covariates)
-    return replace(best, knot_search=tuple(search.items()) if len(counts) > 1 else ())
+        with suppress(UndeterminedError, _DependentError):
+            fits[knots] = _with_columns(
+                fit_design(rows, _independent(build_design(cohort, rows, knots)), best.weighting, best.taus),
+                _NO_COLUMNS,
+            )
+    search = {knots: _criterion(fit) for knots, fit in fits.items()}
+    chosen = min(search, key=search.__getitem__)
+    fit = _with_columns(fits[chosen], build_design(cohort, rows, chosen).x)
+    return replace(fit, ending=best.ending, covariates=best.covariates, knot_search=tuple(search.items()))
+
+
+def _with_columns(fit: Estimate, x: Floats) -> Estimate:
+    weighting = replace(fit.weighting, sample=fit.weighting.sample._replace(x=x))
+    return replace(fit, design=replace(fit.design, x=x), weighting=weighting)
 
 
 class _DependentError(InputError):
@@ -117,7 +130,7 @@ def _with_status_model(
     if options.status_model == "linear":
         return sample
     residual, period, gammas = _pilot(sample, rows, design, options)
-    sample = sample._replace(status_columns=np.empty((0, len(rows))))  # frees it before the next is built
+    sample = sample._replace(status_columns=_NO_COLUMNS)  # frees it before the next is built
     columns = curved_columns(sample, covariates, residual, options.status_model, period, gammas)
     return sample._replace(status_columns=columns)
 

@@ -131,8 +131,11 @@ def weigh(sample: Sample, rules: Rules, nuisance: Nuisance, statuses: Statuses) 
 
 def _resampled(sample: Sample, counts: Floats) -> Sample:
     rows = np.flatnonzero(counts > 0)
-    taken = (take_rows(v, rows) if v.ndim == 2 else v[rows] for v in sample._replace(people=counts))
-    return Sample(*taken)
+    whole = sample._replace(people=counts)
+    # Without curves the design is also the censoring model's columns, and is copied once.
+    distinct = {id(values): values for values in whole}
+    taken = {key: take_rows(v, rows) if v.ndim == 2 else v[rows] for key, v in distinct.items()}
+    return Sample(*(taken[id(values)] for values in whole))
 
 
 def draw(

@@ -34,7 +34,7 @@ class Pairs(NamedTuple):
     residual: Floats
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def select(values: Floats, gains: Floats, labels: Ints, need: float) -> int:
     """Find where, in rising order of value, the gains first add up to `need`.
 
@@ -61,7 +61,7 @@ def select(values: Floats, gains: Floats, labels: Ints, need: float) -> int:
     return low
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _swap(values: Floats, gains: Floats, labels: Ints, first: int, second: int) -> None:
     i, j = np.uint64(first), np.uint64(second)
     values[i], values[j] = values[j], values[i]
@@ -69,7 +69,7 @@ def _swap(values: Floats, gains: Floats, labels: Ints, first: int, second: int) 
     labels[i], labels[j] = labels[j], labels[i]
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _add_pair(pairs: Pairs, pair: int, amount: float, out: Floats) -> None:
     """Add a multiple of one pair's design row to `out`."""
     x, slot = pairs.x, pairs.slot[pair]
@@ -78,7 +78,7 @@ def _add_pair(pairs: Pairs, pair: int, amount: float, out: Floats) -> None:
     out[len(x) + pairs.level[pair]] += amount
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _rates_along_edges(pairs: Pairs, pair: int, edges: Floats, rates: Floats) -> None:
     x, slot, intercept = pairs.x, pairs.slot[pair], len(pairs.x) + pairs.level[pair]
     for j in range(len(rates)):
@@ -89,7 +89,7 @@ def _rates_along_edges(pairs: Pairs, pair: int, edges: Floats, rates: Floats) ->
             rates[j] += value * edges[c, j]
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _exchange(edges: Floats, rates: Floats, position: int, lengths: Floats) -> None:
     """Update the inverse, and its squared column lengths, for a pair with `rates` entering at `position`."""
     inverse = 1 / rates[position]
@@ -104,7 +104,7 @@ def _exchange(edges: Floats, rates: Floats, position: int, lengths: Floats) -> N
             lengths[j] += value * value
 
 
-@kernel
+@kernel(inner=True)
 def _install(pairs: Pairs, known: Ints, basis: Ints, edges: Floats, lengths: Floats) -> None:
     """Put the pairs of an earlier basis into free positions, as far as they are independent."""
     rates = np.empty(len(basis))
@@ -119,7 +119,7 @@ def _install(pairs: Pairs, known: Ints, basis: Ints, edges: Floats, lengths: Flo
             basis[position] = pair
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _steepest_edge(
     pairs: Pairs, basis: Ints, slopes: Floats, lengths: Floats, flat: float
 ) -> tuple[int, float, float]:
@@ -138,7 +138,7 @@ def _steepest_edge(
     return position, sense, descent
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inner=True)
 def _crossings(
     rate: Floats,
     residual: Floats,
@@ -162,7 +162,7 @@ def _crossings(
     return count, total
 
 
-@kernel
+@kernel(inner=True)
 def _start(
     pairs: Pairs, basis: Ints, jitter: float, residual: Floats, side: Floats, gradient: Floats
 ) -> None:
@@ -185,7 +185,7 @@ def _start(
         gradient[j] -= sums[j]
 
 
-@kernel
+@kernel(inner=True)
 def simplex(
     pairs: Pairs, gradient: Floats, known: Ints, basis: Ints, scale: float, unit: float, move: Floats
 ) -> int:

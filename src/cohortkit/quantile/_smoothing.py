@@ -27,7 +27,7 @@ class Problem(NamedTuple):
     linear: Floats
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def residuals(problem: Problem, coefficients: Floats, out: Floats) -> None:
     """Write y - x'theta into `out`; the intercepts are left to the caller."""
     combine(problem.x, coefficients, out)
@@ -36,7 +36,7 @@ def residuals(problem: Problem, coefficients: Floats, out: Floats) -> None:
         out[i] = y[i] - out[i]
 
 
-@kernel
+@kernel(inner=True)
 def _sample_quantile(residual: Floats, weight: Floats, tau: float) -> float:
     stride = 1 + len(residual) // _SPREAD_ROWS
     count = (len(residual) + stride - 1) // stride
@@ -47,7 +47,7 @@ def _sample_quantile(residual: Floats, weight: Floats, tau: float) -> float:
     return float(values[select(values, gains, np.empty(count, np.int64), tau * total)])
 
 
-@kernel(fast=True)
+@kernel(fast=True, inner=True)
 def residual_scale(problem: Problem, residual: Floats) -> float:
     """A robust standard deviation of the residuals: never zero, nor lost in the rounding of y."""
     low = _sample_quantile(residual, problem.weight, 0.25)
@@ -63,7 +63,7 @@ def residual_scale(problem: Problem, residual: Floats) -> float:
     return scale if scale > 0 else 1.0
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _rounded_loss(
     problem: Problem, coefficients: Floats, band: float, work: Floats, gradient: Floats
 ) -> float:
@@ -91,7 +91,7 @@ def _rounded_loss(
     return loss
 
 
-@kernel(fast=True)
+@kernel(fast=True, inner=True)
 def _band_hessian(problem: Problem, coefficients: Floats, band: float, work: Floats) -> Floats:
     """The rounded loss's Hessian, from a thinned sample of the rows that have a pair inside the band."""
     residual, inside, width, size = work[0], work[1], len(problem.x), len(coefficients)
@@ -132,7 +132,7 @@ def _band_hessian(problem: Problem, coefficients: Floats, band: float, work: Flo
     return hessian
 
 
-@kernel
+@kernel(inner=True)
 def approach(problem: Problem, coefficients: Floats, band: float) -> None:
     """Move `coefficients` towards the minimum by damped Newton steps on the rounded loss."""
     size = len(coefficients)

@@ -34,7 +34,7 @@ def leverages(x: Floats) -> Floats:
     return norm
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _screen(
     problem: Problem, centre: Floats, residual: Floats, leverage: Floats, reach: float, sides: Sides
 ) -> int:
@@ -50,7 +50,7 @@ def _screen(
     return count
 
 
-@kernel(fast=True)
+@kernel(fast=True, inner=True)
 def _held_gradient(problem: Problem, sides: Sides, unit: float) -> Floats:
     """The linear term that stands for the held pairs, tilted so that one fit wins among equals."""
     width, weight = len(problem.x), problem.weight
@@ -68,7 +68,7 @@ def _held_gradient(problem: Problem, sides: Sides, unit: float) -> Floats:
     return gradient
 
 
-@kernel
+@kernel(inner=True)
 def _gather(problem: Problem, centre: Floats, residual: Floats, sides: Sides, count: int) -> Pairs:
     levels, n = sides.shape
     key, slot, level = np.empty(count + 1, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
@@ -91,7 +91,7 @@ def _gather(problem: Problem, centre: Floats, residual: Floats, sides: Sides, co
     return Pairs(key[:count], take_rows(problem.x, rows[:used]), slot, level, tau, weight, at_centre)
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _release_offenders(fit: Floats, residual: Floats, tolerance: float, sides: Sides) -> int:
     """Screen in the held pairs whose residual has taken the other sign, and count them."""
     count = 0
@@ -105,7 +105,7 @@ def _release_offenders(fit: Floats, residual: Floats, tolerance: float, sides: S
     return count
 
 
-@kernel(fast=True, allocates=False)
+@kernel(fast=True, allocates=False, inner=True)
 def _census(problem: Problem, vacant: Ints) -> tuple[int, float]:
     """Count the pairs and average their weights; mark the intercept of a level without pairs as IDLE."""
     total, mass, weight = 0, 0.0, problem.weight
@@ -122,7 +122,7 @@ def _census(problem: Problem, vacant: Ints) -> tuple[int, float]:
     return total, mass / max(total, 1)
 
 
-@kernel
+@kernel(inner=True)
 def _locate(keys: Ints, wanted: Ints) -> Ints:
     """The positions in the rising `keys` of those of `wanted` that it holds."""
     found, count = np.empty(len(wanted), np.int64), 0
