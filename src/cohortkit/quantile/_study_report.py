@@ -52,7 +52,7 @@ def study_document(cells: pd.DataFrame, runs: int) -> Document:
             "CC is complete case, CA calibration and IM imputation; linear and flexible name the status "
             "model. These use Kaplan–Meier weights and no horizon, as the paper does."
         ),
-        Text("A conclusion holds if it is seen in at least 90% of the comparisons, and partly if in half."),
+        Text("A conclusion is confirmed if seen in at least 90% of the comparisons, and partly if in half."),
     ]
     figures = [
         Figure(
@@ -158,8 +158,8 @@ def _verdict(*parts: pd.DataFrame | pd.Series) -> Text:
     """Each part is one claim's comparisons."""
     shares = [part.to_numpy().mean() for part in parts]
     if min(shares) >= 0.9:
-        return Text("Holds in full")
-    return Text("Holds in part") if max(shares) >= 0.5 else Text("Does not hold")
+        return Text("Confirmed")
+    return Text("Partly confirmed") if max(shares) >= 0.5 else Text("Not confirmed")
 
 
 def _worst_bias(cells: pd.DataFrame, estimator: str) -> float:
