@@ -2,7 +2,8 @@
 
 Each program fits 1 to 6 classes from the same number of its own random starts, and stops when the
 log-likelihood gains under 1e-7 for each row. The accuracy is the sum of the six log-likelihoods.
-At a million rows each converges one run on all rows; cohortkit picks it from 20 starts on a sample.
+A start is a run to convergence on all rows, from each program's own kind of initial values: cohortkit
+screens 20 candidates for them, at a million rows on a sample. The screening is part of its time.
 """
 
 import subprocess
@@ -118,10 +119,10 @@ def search(
 def bootstrap_test(rows: int) -> Comparison:
     x = mixture(rows, 3, 3)
     data = pd.DataFrame(x).add_prefix("y")
+    # mclust fits the data and each draw from one start; we give each 20.
+    options = {"classes": range(1, 5), "variances": "varying", "starts": 20, "bootstrap": DRAWS, "jobs": 1}
     timing = ours(
-        lambda: ck.fit_profiles(
-            data, list(data), classes=range(1, 5), variances="varying", bootstrap=DRAWS, jobs=1
-        ),
+        partial(ck.fit_profiles, data, list(data), **options),
         lambda result: "p " + " ".join(f"{p:.3f}" for p in result.glance(tests=False)["bootstrap_p"][1:]),
     )
     peers = [r_peer("mclustBootstrapLRT", "mclust", MCLUST_TEST, x=x, draws=DRAWS)]

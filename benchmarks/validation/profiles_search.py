@@ -1,9 +1,9 @@
 """How often the default search comes within 0.1 of the best admissible log-likelihood known.
 
 The best known is the highest that a 5,000-start search, the default searches, mclust, scikit-learn or
-StepMix reaches. Peers start as they do by default, and stop at a gain of 1e-6 a row or less; a fit of theirs counts
-only if it is admissible. The data sets ship with scikit-learn and with R packages, so Rscript must be on
-the PATH. None of them was used to tune the search.
+StepMix reaches. Peers start as they do by default, and stop at a gain of 1e-6 a row or less; a fit of
+theirs counts only if it is admissible. The data sets ship with scikit-learn and with R packages, so Rscript
+must be on the PATH. None of them was used to tune the search.
 
     python benchmarks/validation/profiles_search.py [NAME ...]
 """

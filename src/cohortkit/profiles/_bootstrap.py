@@ -1,6 +1,6 @@
 """The parametric bootstrap test of K classes against K - 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from cohortkit.profiles._structure import Mixture, Structure
 
 # Hunting for narrow classes would only add chance gains to data and draws alike, and cost power.
 DRAW_RECIPE = Recipe(starts=20, passes=9, finished=4, tolerance=1e-5, narrow=False)
+# Where the data get the same search as the draws, stopping sooner affects both alike.
+_MATCHED_RECIPE = replace(DRAW_RECIPE, passes=6, tolerance=1e-3)
 _PASSES_PER_DRAW = 1000
 _ATTEMPTS = 20
 
@@ -85,9 +87,8 @@ def _observed_gain(null: _Null, sample: Sample) -> float:
 
 
 def _gains(null: _Null, draws: range) -> list[float]:
-    gains = []
-    for draw in draws:
-        generator = null.generator(1, draw)
+    gains, generator = [], null.generator(1, draws.start)
+    for _ in draws:
         data = draw_indicators(null.template, null.structure, null.mixture, generator).collapsed()
         gains.append(_gain(null, arrange(data, null.structure, null.bounds)[0], generator))
     return gains
@@ -99,7 +100,8 @@ def _gain(null: _Null, sample: Sample, generator: np.random.Generator) -> float:
     if smaller.status[0] != CONVERGED:
         return np.nan
     single = smaller.theta[0, 0] if classes == 2 else one_class_start(sample)[0, 0]
-    best, _ = summit(search(sample, classes, single, smaller.theta, DRAW_RECIPE, generator))
+    recipe = DRAW_RECIPE if null.structure.pooled else _MATCHED_RECIPE
+    best, _ = summit(search(sample, classes, single, smaller.theta, recipe, generator))
     return float(2 * (best - smaller.log_likelihood[0]))
 
 
@@ -113,8 +115,9 @@ def draw_indicators(
         for k, factor in enumerate(np.linalg.cholesky(mixture.covariance_matrices(structure))):
             values[:, member == k] = factor @ values[:, member == k]
     else:
-        values *= np.sqrt(mixture.variances).T[:, member]
-    values = (values + mixture.means.T[:, member]) * template.observed
+        values *= np.sqrt(mixture.variances).T.take(member, axis=1)
+    values += mixture.means.T.take(member, axis=1)
+    values *= template.observed
     codes, starts = template.codes.copy(), template.item_starts
     for item, answers in enumerate(codes):
         cuts = np.cumsum(mixture.probabilities[:, starts[item] : starts[item + 1] - 1], axis=1)

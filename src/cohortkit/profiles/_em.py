@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortkit.compute import Floats, Ints, parallel_map
+from cohortkit.compute import Floats, Ints, parallel_map, worker_count
 from cohortkit.profiles._kernels_em import advance_runs, expect
-from cohortkit.profiles._layout import RUNNING, Indicators, Runs, Sample, arrange, seconds_per_pass, workspace
+from cohortkit.profiles._layout import Indicators, Runs, Sample, arrange, seconds_per_pass, workspace
 from cohortkit.profiles._structure import Mixture, Structure
 
 MOST_PASSES = 20_000
@@ -26,37 +26,33 @@ class Batch:
     tolerance: float
     passes: int = MOST_PASSES
 
-    def unfinished(self) -> Ints:
-        live = (self.runs.status[self.chosen] == RUNNING) & (self.runs.passes[self.chosen] < self.passes)
-        return np.asarray(self.chosen[live])
-
-    def tasks(self) -> list[Ints]:
-        live = self.unfinished()
+    def parts(self) -> list[Ints]:
+        """The runs in groups that are worth a task each."""
         each = seconds_per_pass(self.sample, self.runs.theta.shape[1]) * min(self.passes, _TYPICAL_PASSES)
-        size = max(int(_SHORTEST_TASK_SECONDS / each), len(live) // 16, 1)
-        return [live[start : start + size] for start in range(0, len(live), size)]
+        size = max(int(_SHORTEST_TASK_SECONDS / each), len(self.chosen) // 16, 1)
+        return [self.chosen[start : start + size] for start in range(0, len(self.chosen), size)]
 
 
 def advance(batches: Sequence[Batch]) -> None:
     """Advance the chosen runs in place. Runs are independent, so how they are shared out changes nothing."""
-    samples = [batch.sample for batch in batches]
-    while parts := [(index, part) for index, batch in enumerate(batches) for part in batch.tasks()]:
-        tasks = [
-            (i, batches[i].runs.take(part), batches[i].passes, batches[i].tolerance) for i, part in parts
-        ]
-        for (index, part), runs in zip(
-            parts, parallel_map(_advance_slice, tasks, samples, local=True), strict=True
-        ):
-            batches[index].runs.put(part, runs)
+    if worker_count() == 1:  # a bootstrap draw's runs are too short to bear the cost of sharing out
+        for batch in batches:
+            while not _advance_slice(None, (batch, batch.chosen)):
+                pass
+        return
+    tasks = [(batch, part) for batch in batches for part in batch.parts()]
+    while tasks:
+        ended = parallel_map(_advance_slice, tasks, None, local=True)
+        tasks = [task for task, done in zip(tasks, ended, strict=True) if not done]
 
 
-def _advance_slice(samples: list[Sample], task: tuple[int, Runs, int, float]) -> Runs:
-    index, paused, passes, tolerance = task
-    sample, classes = samples[index], paused.theta.shape[1]
-    runs = Runs._make(map(np.array, paused))
+def _advance_slice(_: None, task: tuple[Batch, Ints]) -> bool:
+    batch, part = task
+    sample, classes = batch.sample, batch.runs.theta.shape[1]
     cycles = 1 + int(SLICE_SECONDS / (3 * seconds_per_pass(sample, classes)))
-    advance_runs(sample, workspace(sample, classes), runs, passes, tolerance, cycles)
-    return runs
+    return advance_runs(
+        sample, workspace(sample, classes), batch.runs, part, batch.passes, batch.tolerance, cycles
+    )
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,7 @@ def fit_profiles(
         combination of the values given is fitted.
     starts
         Random starts for each model. A tenth of them, and at least 20, are run to convergence.
+        Fewer than 20 are chosen from 20 candidates.
     bootstrap
         Draws for the bootstrap test of each number of classes against one fewer; 199 is usual.
     categorical
@@ -166,9 +167,7 @@ def _fit_all(
     data, asked, seed = subjects.data, settings["classes"], settings["seed"]
     # The tests of K classes need K - 1, asked for or not.
     needed = sorted({*asked, *(count - 1 for count in asked)} - {0})
-    recipe = Recipe(
-        settings["starts"], finished=max(20, settings["starts"] // 10), tolerance=settings["tolerance"]
-    )
+    recipe = Recipe.of(settings["starts"], settings["tolerance"])
     found = fit_mixtures(data, structures, needed, recipe, seed, measurement.bounds)
     solutions = {(solution.structure, solution.classes): solution for solution in found}
     jacobian, fits = log_jacobian(measurement, data), []

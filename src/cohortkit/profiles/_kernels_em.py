@@ -2,7 +2,7 @@
 
 import math
 
-from cohortkit.compute import Floats, kernel
+from cohortkit.compute import Floats, Ints, kernel
 from cohortkit.profiles._kernels_matrix import fill_in_moments, fill_symmetric, scoring_step, sweep
 from cohortkit.profiles._kernels_rows import add_moments, load_block, log_terms, normalise, tabulate
 from cohortkit.profiles._layout import (
@@ -250,13 +250,13 @@ def _cycle(sample: Sample, work: Workspace, runs: Runs, run: int, tolerance: flo
 
 @kernel(allocates=False)
 def advance_runs(
-    sample: Sample, work: Workspace, runs: Runs, passes: int, tolerance: float, budget: int
+    sample: Sample, work: Workspace, runs: Runs, chosen: Ints, passes: int, tolerance: float, budget: int
 ) -> bool:
-    """Take each run to `passes` passes or to its end. Gives False on pausing after `budget` cycles."""
+    """Take each chosen run to `passes` passes or to its end; False means a pause after `budget` cycles."""
     total = 0.0
     for weight in sample.weights:
         total += weight
-    for run in range(len(runs.status)):
+    for run in chosen:
         while runs.status[run] == RUNNING and runs.passes[run] < passes:
             if budget == 0:
                 return False

@@ -134,10 +134,6 @@ class Runs(NamedTuple):
     def joined(self, other: "Runs") -> "Runs":
         return Runs._make(map(np.concatenate, zip(self, other, strict=True)))
 
-    def put(self, runs: Ints, source: "Runs") -> None:
-        for field, values in zip(self, source, strict=True):
-            field[runs] = values
-
 
 def arrange(
     data: Indicators, structure: Structure, bounds: Floats | None = None

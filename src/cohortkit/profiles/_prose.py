@@ -12,7 +12,7 @@ from cohortkit.profiles._cautions import describe
 from cohortkit.profiles._model import ProfilesModel, criteria, lowest_bic
 from cohortkit.profiles._plots import profile_name
 from cohortkit.profiles._search import THOROUGH_STARTS
-from cohortkit.profiles._sequence import SEARCH_ROWS, starts_on_sample
+from cohortkit.profiles._sequence import SEARCH_ROWS
 from cohortkit.text import Text
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
             else Text("latent class analysis"),
             names=list(model.measurement.names),
             n=model.n,
-            starts=starts_on_sample(settings["starts"], result.rows.used if model.fit.tally.sampled else 0),
+            starts=settings["starts"],
         )
     ]
     if settings["starts"] >= THOROUGH_STARTS:

@@ -30,6 +30,7 @@ _MOST_ROUNDS = 40
 _PATIENT_SECONDS = 0.25
 _HUDDLE_TRIALS = 16
 _STARTS_AT_ONCE = 200
+_FEWEST_CANDIDATES = 20
 THOROUGH_STARTS = 50  # a search with fewer is meant to be quick, and keeps to them
 SEARCH_STREAM, SUBSAMPLE_STREAM, BOOTSTRAP_STREAM, CLUSTERING_STREAM = range(4)
 
@@ -43,6 +44,17 @@ class Recipe:
     finished: int = 20
     tolerance: float = 1e-7
     narrow: bool = True  # whether some starts look for a small, tight class
+
+    @staticmethod
+    def of(starts: int, tolerance: float) -> "Recipe":
+        """A very few starts are not left to luck: they are the best of some candidates after two cycles."""
+        if starts < _FEWEST_CANDIDATES:
+            return Recipe(_FEWEST_CANDIDATES, passes=6, finished=starts, tolerance=tolerance)
+        return Recipe(starts, finished=max(Recipe.finished, starts // 10), tolerance=tolerance)
+
+    def on_sample(self, tolerance: float) -> "Recipe":
+        """Runs on a sample are cheap, and a tight class there is nearly always chance."""
+        return replace(self, finished=max(Recipe.finished, self.finished), tolerance=tolerance, narrow=False)
 
 
 def one_class_start(sample: Sample) -> Floats:

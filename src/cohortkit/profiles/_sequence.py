@@ -81,11 +81,6 @@ def search_rows(data: Indicators, generator: np.random.Generator) -> Indicators:
     return data.take(rows, weights * (len(rows) / weights.sum()))
 
 
-def starts_on_sample(starts: int, rows: int) -> int:
-    """Never fewer than cost a few passes over all rows, since a poor start wastes many more there."""
-    return max(starts, min(rows // (10 * SEARCH_ROWS), 20))
-
-
 @dataclass(frozen=True)
 class _Shortlist:
     structure: Structure
@@ -117,9 +112,7 @@ def fit_mixtures(
     sampled, tolerance = few is not data, recipe.tolerance
     if sampled:
         tolerance = max(tolerance, _LARGE_ROW_TOLERANCE * data.rows)
-        # A tight class in a sample is nearly always chance, and dies on all rows.
-        recipe = replace(recipe, tolerance=tolerance * few.rows / data.rows, narrow=False)
-        recipe = replace(recipe, starts=starts_on_sample(recipe.starts, data.rows))
+        recipe = recipe.on_sample(tolerance * few.rows / data.rows)
     shortlists = []
     with progress("Fitting profiles", len(structures) * max(classes) * (max(classes) + 1) / 2) as done:
         for structure in structures:
