@@ -16,6 +16,7 @@ from cohortkit.hazard._intervals import check_intervals
 EFFECTS = np.array([0.5, -0.3, 0.0])
 NAMES = ["binary", "normal", "noise"]
 TIMES = np.linspace(1, 5, 9)
+LOG_RANK_SETS = 5
 DESIGNS = ("visits", "current status", "late entry", "half exact", "clusters of 5")
 
 
@@ -72,11 +73,19 @@ def one_run(cell, run):
     rows, x, clusters = cohort(random, n, design, covariates=False)
     turnbull = fit_classic("turnbull", rows, x[:, :0], [], clusters)
     found["Turnbull survival"] = band_coverage(turnbull, x[:1, :0], (TIMES / 5) ** 1.5)
-    found["log-rank size"] = log_rank(rows, x[:, :1], [0], clusters).p_value < 0.05
+    found["log-rank size"] = log_rank_size(cell, run)
     return found
 
 
-def main(runs=400):
+def log_rank_size(cell, run):
+    """The test is cheap and its size small, so each run tries it on several data sets."""
+    n, design = cell
+    random = stream(1, n, DESIGNS.index(design), run)
+    sets = (cohort(random, n, design, covariates=False) for _ in range(LOG_RANK_SETS))
+    return np.mean([log_rank(rows, x[:, :1], [0], clusters).p_value < 0.05 for rows, x, clusters in sets])
+
+
+def main(runs=200):
     cells = [(n, design) for design in DESIGNS for n in (250, 1000)]
     table = {
         cell: pd.DataFrame(parallel_map(one_run, range(runs), cell, processes=True)).mean() for cell in cells

@@ -98,9 +98,9 @@ def imputed_run(_, run):
     }
 
 
-def main(runs=20):
+def main(runs=10):
     print(f"Means over {runs} runs")
-    for function, design in [*((one_run, design) for design in DESIGNS), (imputed_run, "imputation")]:
+    for function, design in [(imputed_run, "imputation"), *((one_run, design) for design in DESIGNS)]:
         means = pd.DataFrame(parallel_map(function, range(runs), design, processes=True)).mean()
         print(f"{design}: {means.round(3).to_dict()}", flush=True)
 

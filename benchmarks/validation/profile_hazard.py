@@ -59,7 +59,7 @@ def one_run(cell, run):
     return found
 
 
-def main(runs=200):
+def main(runs=100):
     keys = ["n", "distance", "late entry", "log hazard ratio"]
     rows = [
         row

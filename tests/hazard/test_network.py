@@ -210,6 +210,11 @@ def test_the_route_for_large_data_agrees_with_the_plain_one(monkeypatch):
     assert np.abs(plain - sampled)[["estimate", "conf_low"]].mean().max() < 0.01
 
 
+def test_hidden_units_settle_in_a_very_large_cohort():
+    data = simulate(5000).assign(count=20)
+    assert fit_hazard(FORMULA, data, weights="count", members=1).glance()["converged"].item()
+
+
 def test_weights_count_as_repeated_rows():
     data = simulate(200).assign(count=np.arange(200) % 3 + 1)
     weighted = fit_hazard(FORMULA, data, weights="count", members=1)

@@ -60,7 +60,7 @@ class Likelihood:
     """Rows laid out for the kernels: sorted by their last time, in blocks padded with weightless rows."""
 
     def __init__(self, rows: Intervals, inputs: Floats, layout: Layout) -> None:
-        self.layout = layout
+        self.layout, self.people = layout, float(rows.weights.sum())
         end = np.where(np.isfinite(rows.right), rows.right, rows.left)
         last_bin = bin_of(layout.edges, end)
         self.order = np.argsort(last_bin.astype(np.int16), kind="stable")

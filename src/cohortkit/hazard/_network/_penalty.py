@@ -3,16 +3,18 @@
 import numpy as np
 
 from cohortkit.compute import Floats
-from cohortkit.hazard._network._likelihood import Layout
+from cohortkit.hazard._network._likelihood import Likelihood
 
 # The four groups: baseline; time variation of the linear effects; level and time variation of hidden units.
 START_STRENGTHS = np.array([0.5, 5.0, 3.0, 5.0])
 STRENGTH_LIMITS = (0.01, 1e4)
 # The caps on the strengths behind bands, by coarseness: for close visits, wide visits and a single visit.
-BAND_CAPS = {0.05: (0.7, 10.0, 30.0, 60.0), 0.3: (0.15, 5.0, 20.0, 30.0), 0.55: (0.03, 5.0, 10.0, 30.0)}
+BAND_CAPS = {0.2: (0.278, 6.6, 23.5, 39.6), 0.3: (0.15, 5.0, 20.0, 30.0), 0.55: (0.03, 5.0, 10.0, 30.0)}
 # First differences pull an effect towards a constant; second differences keep its peaks round.
 BEND_WEIGHT = 3.0
 HIDDEN_PRECISION = 12.0
+# Beyond this many people that precision grows with them, or the units would drift along a flat valley.
+MANY_PEOPLE = 16_000
 LINEAR_PRECISION = 1.0
 # Keeps the baseline's level finite in a resample that happens to hold no event.
 LEVEL_PRECISION = 1e-6
@@ -21,8 +23,9 @@ LEVEL_PRECISION = 1e-6
 class Penalty:
     """One half of (theta - centre)' S (theta - centre), where S depends on the groups' strengths."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.layout = layout = likelihood.layout
+        self._hold = HIDDEN_PRECISION * (layout.inputs - 1) * max(likelihood.people / MANY_PEOPLE, 1.0)
         curves, row = layout.curves, np.arange(layout.features)
         steps, bends = (np.diff(np.eye(curves), order, axis=0) for order in (1, 2))
         self._rough = steps.T @ steps + BEND_WEIGHT * bends.T @ bends
@@ -45,7 +48,7 @@ class Penalty:
             blocks[members] += strength * form
         outer = np.zeros((layout.features, layout.curves) * 2)
         outer[row, :, row] = blocks
-        matrix = np.eye(layout.size) * HIDDEN_PRECISION * (layout.inputs - 1)
+        matrix = np.eye(layout.size) * self._hold
         matrix[: layout.outer_size, : layout.outer_size] = outer.reshape(layout.outer_size, -1)
         return matrix
 

@@ -142,7 +142,7 @@ def _design_effect(rows: Intervals, inputs: Floats, layout: Layout, clusters: In
     with workers(1):
         parameters = _train(problem, stream(seed, MEMBER_STREAM)).parameters
         information = problem.likelihood.information(parameters)
-        covariance = _inverse(information + Penalty(layout).matrix(START_STRENGTHS))
+        covariance = _inverse(information + Penalty(problem.likelihood).matrix(START_STRENGTHS))
         spread = problem.likelihood.score_spread(parameters, clusters)
     return max(float(np.sum(covariance * spread) / np.sum(covariance * information)), 1.0)
 
@@ -161,7 +161,7 @@ def _fit_member(problem: Problem, index: int) -> Member:
 
 def _with_uncertainty(problem: Problem, state: State) -> Member:
     """Bands allow for a rougher truth than the estimate assumes: its variance, and the shift to it."""
-    likelihood, penalty = problem.likelihood, Penalty(problem.likelihood.layout)
+    likelihood, penalty = problem.likelihood, Penalty(problem.likelihood)
     information = likelihood.information(state.parameters)
     prior, cautious = (
         penalty.matrix(state.strengths),
@@ -219,7 +219,7 @@ def _rounds(
 
     `guide` supplies the information, at the start and after the rounds in `fresh`.
     """
-    penalty = Penalty(likelihood.layout)
+    penalty = Penalty(likelihood)
     parameters, strengths = state.parameters, state.strengths
     information, settled = guide.information(parameters), False
     for done in range(1, rounds + 1):
