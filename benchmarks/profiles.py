@@ -25,7 +25,7 @@ CASES = [
     (500, 3, 3, 20, "zero", 25),
     (10_000, 6, 4, 3, "zero", 25),
     (1_000_000, 10, 6, 1, "zero", 10),
-    (10_000, 6, 4, 3, "varying", 8),
+    (10_000, 6, 4, 1, "varying", 8),
 ]
 
 MCLUST = """
@@ -129,14 +129,13 @@ def bootstrap_test(rows: int) -> Comparison:
     return Comparison(f"bootstrap tests of 2 to 4 classes, {rows:,} x 3, {DRAWS} draws", timing, peers, 2)
 
 
-def two_cores(rows: int, indicators: int, classes: int, starts: int) -> Comparison:
-    """The default models. It needs a quiet machine, and means nothing under ``--cpu``."""
+def two_cores(rows: int, indicators: int, classes: int) -> Comparison:
+    """The default fit. It needs a quiet machine, and means nothing under ``--cpu``."""
     data = pd.DataFrame(mixture(rows, indicators, classes)).add_prefix("y")
     one, two = (
-        ours(partial(ck.fit_profiles, data, list(data), starts=starts, jobs=jobs), summed, threads=jobs)
-        for jobs in (1, 2)
+        ours(partial(ck.fit_profiles, data, list(data), jobs=jobs), summed, threads=jobs) for jobs in (1, 2)
     )
-    work = f"two cores against one, {rows:,} x {indicators}, {starts} starts"
+    work = f"two cores against one, the default fit of {rows:,} x {indicators}"
     return Comparison(work, two, [replace(one, name="one core")], 1.7)
 
 
@@ -152,7 +151,7 @@ def comparisons() -> Iterator[Comparison]:
     for case in CASES:
         yield search(*case)
     yield bootstrap_test(500)
-    yield two_cores(5_000, 6, 4, 200)
-    yield two_cores(1_000_000, 10, 6, 20)
+    yield two_cores(5_000, 6, 4)
+    yield two_cores(1_000_000, 10, 6)
     if sys.platform == "linux":
         yield memory()

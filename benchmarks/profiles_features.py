@@ -1,6 +1,6 @@
 """Every feature of the profile analysis, on a small table and on 100,000 rows.
 
-A search over many starts has no limit; every other step has 5 s. Each step's result is fresh, so that
+Fits are timed against StepMix where it has the model; every other step has 5 s. Each step's result is fresh, so that
 nothing computed on first use is left over from an earlier repeat.
 """
 
@@ -16,7 +16,7 @@ import cohortkit as ck
 from benchmarks.harness import Comparison, ours, peer
 
 SCALES, ITEMS = [f"y{j}" for j in range(6)], [f"u{j}" for j in range(8)]
-LIMIT, STARTS, ROW_TOLERANCE = 5, 3, 1e-7
+LIMIT, STARTS, ROW_TOLERANCE = 5, 1, 1e-7
 
 
 def survey(rows: int) -> pd.DataFrame:
