@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn import metrics
 
 import cohortkit as ck
@@ -45,6 +46,25 @@ def test_held_out_ages_labels_and_neighbours_cannot_move_a_prediction(small, mod
         after.loc[held[0], columns].astype(float), before.loc[held[0], columns].astype(float), rtol=1e-9
     )
     assert not np.allclose(after["predicted_age"][1], before["predicted_age"][1])
+
+
+def test_a_donor_split_by_the_given_folds_is_not_trained_on(small):
+    betas, sheet = small
+    sheet = sheet[["sample_id", "age", "part"]].assign(donor=[0, *range(89)])
+    older = sheet.assign(age=sheet["age"].mask(sheet.index == 1, 99))
+    before, after = (
+        ck.fit_clock(betas, each, model="ridge", folds="part", inner_folds=3).augment()
+        for each in (sheet, older)
+    )
+    assert (after["predicted_age"] != before["predicted_age"])[:3].tolist() == [False, False, True]
+
+
+def test_calibration_finds_a_known_miscalibration():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(size=20_000)
+    labels = (rng.random(20_000) < expit(log_odds)).astype(float)
+    assert risk_accuracy(expit(2 * log_odds), labels)["calibration_slope"] == pytest.approx(0.5, abs=0.03)
+    assert risk_accuracy(expit(log_odds + 1), labels)["calibration_intercept"] == pytest.approx(-1, abs=0.05)
 
 
 def test_shuffled_ages_are_not_predicted(small):

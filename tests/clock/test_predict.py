@@ -8,6 +8,8 @@ import pytest
 from scipy.special import expit, logit
 
 import cohortkit as ck
+from cohortkit.clock._clocks import ensemble
+from cohortkit.clock._clocks.familiarity import OUT_OF_RANGE, REASONS, Thresholds
 from cohortkit.clock._clocks.intervals import Interval, recalibration
 
 
@@ -50,6 +52,26 @@ def test_unlike_samples_keep_their_age_but_get_no_interval(clock, new, change):
     assert table["unfamiliar"].mean() >= 0.9
     assert table["predicted_age"].notna().all()
     assert table["age_low"].isna().tolist() == table["unfamiliar"].tolist()
+
+
+def test_flags_for_a_stray_either_way_and_for_an_age_out_of_range():
+    scores = np.random.default_rng(0).normal(size=(4, 500))
+    thresholds = Thresholds.of(scores, np.linspace(20, 80, 500))
+    assert (thresholds.judge(scores, np.full(500, 50))[1] != "").sum() == 500 - 491
+    strays = np.hstack([9 * np.eye(4), -9 * np.eye(4), np.zeros((4, 2))])
+    reasons = thresholds.judge(strays, np.array([*[50] * 8, 19, 81]))[1]
+    assert reasons.tolist() == [*REASONS, "", "", *REASONS[2:], OUT_OF_RANGE, OUT_OF_RANGE]
+
+
+def test_absent_probes_outside_the_summary_do_not_shrink_ages(cohort, new, monkeypatch):
+    monkeypatch.setattr(ensemble, "SUMMARY_PROBES", 10)
+    ridge = ck.fit_clock(cohort.betas, cohort.samples, model="ridge", validate=False, risk="none")
+    gaps = np.random.default_rng(0).random(new.betas.shape) < 0.3
+    gaps[ridge.model.clock.ensemble.core] = False
+    whole, gapped = (
+        ridge.predict(betas, force=True)["predicted_age"] for betas in (new.betas, new.betas.mask(gaps))
+    )
+    assert np.polyfit(whole, gapped, 1)[0] == pytest.approx(1, abs=0.04)
 
 
 def test_recalibration_restores_the_interval_and_keeps_the_mark(clock, new, tmp_path):

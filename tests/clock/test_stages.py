@@ -42,7 +42,7 @@ STAGES = {
     "average": {"model": "average", "learners": ("catboost", "ridge")},
     **{
         f"under {name}": {"second_level": name, "epochs": 150}
-        for name in ("ridge", "elastic-net", "catboost", "mlp")
+        for name in ("ridge", "elastic-net", "catboost", "mlp", "mlp-ridge", "autoencoder")
     },
 }
 

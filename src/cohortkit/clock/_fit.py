@@ -177,7 +177,12 @@ def fit_clock(
         outer = outer_folds(joined, cohort, folds, root, notes) if validate else None
         inner = None if isinstance(inner_folds, str) else inner_folds
         plan = Plan(
-            recipe, confidence, interval == "scaled", inner, working_memory(budget, cohort, recipe), root
+            recipe,
+            confidence,
+            interval == "scaled",
+            inner,
+            working_memory(budget, cohort, recipe, inner),
+            root,
         )
         if folder is not None:
             inputs = [getattr(cohort, each.name) for each in fields(cohort) if each.name != "matrix"]

@@ -1,6 +1,6 @@
 """Predictors with the probes that they read: built from a training set, and applied to any matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from cohortkit.compute import Floats, Ints, parallel_iterate
 _PROBES_PER_TASK = 16_384
 _PROBES_PER_READ = 512
 _STAND_IN_PROBES = 50
+_CELLS_PER_BATCH = 2**20
 
 
 @dataclass(frozen=True)
@@ -150,11 +151,18 @@ def _core_z(ensemble: Ensemble, betas: Block) -> Floats:
     precision = np.linalg.inv(ensemble.correlation + 0.1 * np.eye(len(core)))
     dilution = panel.observed[core]
     pull = precision @ (z * dilution[:, None])
-    for sample in np.flatnonzero(gaps.any(axis=0)):
-        absent = np.flatnonzero(gaps[:, sample])
-        estimate = np.linalg.solve(precision[np.ix_(absent, absent)], -pull[absent, sample])
-        z[absent, sample] = estimate / dilution[absent]
+    for samples in _alike(gaps.sum(axis=0)):
+        absent = np.nonzero(gaps[:, samples].T)[1].reshape(len(samples), -1)
+        systems, cells = precision[absent[:, :, None], absent[:, None]], (absent, samples[:, None])
+        z[cells] = np.linalg.solve(systems, -pull[cells][..., None])[..., 0] / dilution[absent]
     return np.asarray(z)
+
+
+def _alike(counts: Ints) -> Iterator[Ints]:
+    """Batches of samples that have equally many gaps, so that their systems can be solved together."""
+    for count in np.unique(counts[counts > 0]):
+        samples, size = np.flatnonzero(counts == count), 1 + _CELLS_PER_BATCH // count**2
+        yield from (samples[start : start + size] for start in range(0, len(samples), size))
 
 
 def _stream(

@@ -77,9 +77,8 @@ def recalibration(predicted: Floats, ages: Floats, donors: Ints) -> tuple[Line, 
 
     def others(values: Floats) -> Floats:
         """For each sample, the mean over the other donors' samples."""
-        return (values.sum() - np.bincount(groups, values)[groups]) / (
-            len(groups) - np.bincount(groups)[groups]
-        )
+        sizes, sums = (np.bincount(groups, weights)[groups] for weights in (None, values))
+        return np.asarray((values.sum() - sums) / (len(groups) - sizes))
 
     x = predicted - predicted.mean()
     centre, mean_age = others(x), others(ages)

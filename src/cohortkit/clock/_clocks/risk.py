@@ -18,7 +18,7 @@ from cohortkit.errors import InputError
 ANY_DISEASE = "any disease"
 FEWEST_IN_CLASS = 10
 # Below this share of the largest penalty the classes separate, and the probabilities become overconfident.
-_FLOOR = 0.01
+RISK_FLOOR = 0.01
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def train_risks(cohort: Cohort, plan: Plan, allowed: Bools, key: int) -> Trained
                 'use other folds, or risk="none".'
             )
     covariates = None if cohort.covariates is None else cohort.covariates[:, labelled]
-    search = Search(plan.recipe.alpha, floor=_FLOOR, patience=15).thinned_for(training, step=0.7)
+    search = Search(plan.recipe.alpha, floor=RISK_FLOOR, patience=15).thinned_for(training, step=0.7)
     paths = binomial_paths(training, outcomes, search, covariates)
 
     models, out_of_fold = [], np.full((len(paths), len(allowed)), np.nan)

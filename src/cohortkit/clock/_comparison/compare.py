@@ -81,8 +81,10 @@ def compare(
         It prints its findings, holds the values in `tables`, and writes a page with `report`.
     """
     parts = [parts] if isinstance(parts, str) else list(parts)
-    for name in parts or [""]:
-        check_choice("Each of parts", name, get_args(Part))
+    if not parts:
+        raise InputError("parts must name at least one part.")
+    for name in parts:
+        check_choice("Each of parts", name, _PARTS)
     check_choice("train_on", train_on, get_args(TrainOn))
     check_share("hide", hide)
     check_share("confidence", confidence)

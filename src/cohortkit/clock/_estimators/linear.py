@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
+from cohortkit.clock._clocks.risk import RISK_FLOOR
 from cohortkit.clock._engine.age_scale import to_years
 from cohortkit.clock._engine.binomial import binomial_paths
 from cohortkit.clock._engine.elastic_net import elastic_net
@@ -191,7 +192,7 @@ class ElasticNetRisk(ClassifierMixin, Estimator):  # type: ignore[misc]
         with workers(self.jobs):
             training = self._training(x, labels.astype(float), groups, tuned=self.penalty is None)
             (path,) = binomial_paths(
-                training, training.ages[None], _search(self.alpha, self.penalty, self.tol)
+                training, training.ages[None], _search(self.alpha, self.penalty, self.tol, floor=RISK_FLOOR)
             )
         best = path.solution
         self.coef_, self.intercept_ = self._unscaled(
