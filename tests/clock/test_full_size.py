@@ -60,7 +60,13 @@ def test_passes_over_a_store_go_to_a_cluster(tmp_path):
         training = Training.of(store, ages, np.arange(len(ages)) % 4, memory=800_000)
         return [member.out_of_fold for member in elastic_net(training) + ridge.ridge(training)]
 
-    options = {"processes": False, "n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "processes": False,
+        "n_workers": 1,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with distributed.Client(**options) as client, workers(scheduler=client):
         there = predictions()
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 5

@@ -112,7 +112,7 @@ def test_streaming_in_many_blocks_gives_the_in_memory_fit(monkeypatch):
 
 
 def test_a_path_that_outgrows_the_budget_stops_and_says_so():
-    (member,) = elastic_net(training_of(*toy(probes=2000), memory=200_000))
+    (member,) = elastic_net(training_of(*toy(probes=2000), memory=130_000))
     assert member.tuning.out_of_memory
     assert 0 < len(member.linear.probes) < 100
 

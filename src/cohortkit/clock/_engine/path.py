@@ -226,7 +226,7 @@ def _stop_for_memory(paths: list[Path]) -> None:
     for path in paths:
         if path.reached == 0 or len(path.fits) == 1:
             raise FitError("The elastic net's probes do not fit in the memory budget; raise `memory`.")
-        path.out_of_memory = path.best == path.reached - 1
+        path.out_of_memory = True
 
 
 def _advance(
