@@ -1,6 +1,6 @@
 """The clock's figures on public cohorts: error, coverage, flags, absent probes and recalibration.
 
-Run as ``python benchmarks/validation/clock_real_data.py FOLDER``, where FOLDER holds the clock_* files.
+Run as ``python -m benchmarks.validation.clock_real_data FOLDER``, where FOLDER holds the clock_* files.
 """
 
 import sys
@@ -14,7 +14,9 @@ from scipy.special import expit, logit
 import cohortkit as ck
 
 LARGE = ("blood_gse40279", "brain_gse74193")
-DRAWS = 200
+COHORTS = (*LARGE, "blood_gse42861")
+STORED_FOLDS = {"folds": "fold5", "inner_folds": "fold10", "train_on": "all"}
+DRAWS = 100
 
 
 def read(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -26,20 +28,35 @@ def read(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 def score(predicted: pd.DataFrame) -> dict[str, float]:
     given = predicted.dropna(subset="age_low")
     return {
+        "n": len(predicted),
         "mae": (predicted["predicted_age"] - predicted["age"]).abs().mean(),
         "flagged": predicted["unfamiliar"].mean(),
+        "half_width": (given["age_high"] - given["predicted_age"]).median(),
         "covered": given["age"].between(given["age_low"], given["age_high"]).mean(),
     }
 
 
 def nested(folder: Path) -> pd.DataFrame:
     tables = {}
-    for name in (*LARGE, "blood_gse42861"):
-        result = ck.fit_clock(*read(folder, name), folds="fold5", inner_folds="fold10", train_on="all")
+    for name in COHORTS:
+        result = ck.fit_clock(*read(folder, name), **STORED_FOLDS)
         tables[name] = result.augment()
-        print(name, result.evaluation.members[["model", "mae"]], result.evaluation.risks, sep="\n")
+        print(name, result, result.evaluation.risks, sep="\n", flush=True)
     tables["together"] = pd.concat(tables)
+    constant = ck.fit_clock(*read(folder, LARGE[1]), interval="constant", **STORED_FOLDS).augment()
+    for width, table in (("scaled", tables[LARGE[1]]), ("constant", constant)):
+        tables[f"brain over 60, {width}"] = table[table["predicted_age"] > 60]
     return pd.DataFrame({name: score(table) for name, table in tables.items()}).T
+
+
+def replicates(folder: Path) -> str:
+    """The pairs found in the brain cohort when its donors are withheld."""
+    betas, sheet = read(folder, LARGE[1])
+    found = ck.fit_clock(betas, sheet.drop(columns="donor"), model="ridge", validate=False).replicates
+    donors = sheet.set_index("sample_id")["donor"]
+    true = (donors[found["sample_id"]].to_numpy() == donors[found["other_id"]].to_numpy()).sum()
+    sizes = donors.value_counts()
+    return f"Replicates: {true} of {(sizes * (sizes - 1) // 2).sum()} pairs, and {len(found) - true} others"
 
 
 def shifts(betas: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
@@ -79,6 +96,20 @@ def held_out_shifts(folder: Path, name: str) -> pd.DataFrame:
     return pd.DataFrame({kind: score(pd.concat(parts)) for kind, parts in tables.items()}).T
 
 
+def held_out_sites(folder: Path) -> pd.DataFrame:
+    """Each site of the blood cohort as a new study, with intervals from the other sites' pooled errors."""
+    betas, sheet = read(folder, LARGE[0])
+    rng, tables, restored = np.random.default_rng(0), {}, {}
+    for site, held in sheet.groupby("site"):
+        clock = ck.fit_clock(betas, sheet[sheet["site"] != site], validate=False)
+        own = betas[held["sample_id"]], held.reset_index(drop=True)
+        tables[site], restored[site] = clock.predict(*own), recalibrated_coverage(clock, *own, DRAWS, rng)
+    tables["together"] = pd.concat(tables)
+    return pd.DataFrame({site: score(table) for site, table in tables.items()}).T.assign(
+        recalibrated=restored
+    )
+
+
 def transfers(folder: Path) -> pd.DataFrame:
     rows, rng = {}, np.random.default_rng(0)
     for source, target in (LARGE, LARGE[::-1], (LARGE[0], "brain_gse38608"), (LARGE[1], "brain_gse38608")):
@@ -98,4 +129,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", ck.StatisticalWarning)
     pd.set_option("display.width", 200, "display.max_columns", 20, "display.precision", 3)
     data = Path(sys.argv[1])
-    print(nested(data), *(held_out_shifts(data, name) for name in LARGE), transfers(data), sep="\n")
+    print(nested(data), replicates(data), held_out_sites(data), sep="\n", flush=True)
+    print(*(held_out_shifts(data, name) for name in LARGE), transfers(data), sep="\n")

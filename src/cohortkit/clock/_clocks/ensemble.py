@@ -142,7 +142,8 @@ def _filled_z(panel: Panel, matrix: Matrix, rows: Ints, probes: Ints) -> Block:
 
 def _core_z(ensemble: Ensemble, betas: Block) -> Floats:
     panel, core = ensemble.panel, ensemble.core
-    z = (betas - panel.means[core, None]) / panel.scales[core, None]
+    z = betas - panel.means[core, None]
+    z /= panel.scales[core, None]
     gaps = np.isnan(z)
     z[gaps] = 0
     if ensemble.correlation is None or not gaps.any():
@@ -150,7 +151,7 @@ def _core_z(ensemble: Ensemble, betas: Block) -> Floats:
     # Through the inverse, a conditional mean needs a system only as large as the sample's gaps.
     precision = np.linalg.inv(ensemble.correlation + 0.1 * np.eye(len(core)))
     dilution = panel.observed[core]
-    pull = precision @ (z * dilution[:, None])
+    pull = (precision * dilution) @ z
     for samples in _alike(gaps.sum(axis=0)):
         absent = np.nonzero(gaps[:, samples].T)[1].reshape(len(samples), -1)
         systems, cells = precision[absent[:, :, None], absent[:, None]], (absent, samples[:, None])
