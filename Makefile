@@ -4,15 +4,17 @@ BIN = $(VENV)/bin
 # uv leaves bytecode to the first import; without it, every start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test docs wheel-check benchmark
+.PHONY: demo lint test docs wheel-check benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/cohortkit demo --out out/demo --overwrite
 
-test: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+test: lint
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 docs: $(VENV)/.installed-dev

@@ -14,6 +14,7 @@ def sample():
     return x, outcome.astype(float), random.integers(1, 4, 300).astype(float)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # its successor needs scikit-learn 1.10
 def test_maximum_likelihood_and_its_covariance(sample):
     x, outcome, weights = sample
     fit = fit_logistic(x, outcome, weights)
