@@ -1,7 +1,7 @@
 """Every feature of the profile analysis, on a small table and on 100,000 rows.
 
-Fits are timed against StepMix where it has the model; every other step has 5 s. Each step's result is fresh, so that
-nothing computed on first use is left over from an earlier repeat.
+Fits are timed against StepMix where it has the model; every other step has 5 s. Each step's result is
+fresh, so that nothing computed on first use is left over from an earlier repeat.
 """
 
 from collections.abc import Iterator

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import root
+from scipy.special import expit
 
 import cohortkit as ck
 from cohortkit.profiles import _simulate
@@ -93,15 +95,17 @@ def separated():
     ), data
 
 
-def test_with_certain_classes_the_corrections_are_ordinary_regressions(separated):
-    from sklearn.linear_model import LogisticRegression
+def logistic_regression(design, y):
+    return root(lambda beta: design.T @ (y - expit(design @ beta)), np.zeros(design.shape[1])).x
 
+
+def test_with_certain_classes_the_corrections_are_ordinary_regressions(separated):
     result, data = separated
-    plain = LogisticRegression(C=1e12, tol=1e-10).fit(data[["x"]], data.g)
+    plain = logistic_regression(np.column_stack([np.ones(len(data)), data.x]), data.g)
     for method in ("three-step", "bch", "one-step"):
         assert_allclose(
             result.covariate_effects(["x"], method=method).estimate,
-            [*plain.intercept_, *plain.coef_[0]],
+            plain,
             atol=1e-5,
         )
     for method in ("three-step", "bch"):
@@ -116,8 +120,8 @@ def test_with_certain_classes_the_corrections_are_ordinary_regressions(separated
     assert_allclose(
         result.outcome_regression("y", ["x"], slopes="varying").estimate, np.ravel(lines), atol=1e-8
     )
-    logistic = LogisticRegression(C=1e12, tol=1e-10, fit_intercept=False).fit(design, data.y > 0.5)
-    assert_allclose(result.outcome_regression("ill", ["x"]).estimate, logistic.coef_[0], atol=1e-5)
+    logistic = logistic_regression(design, data.y > 0.5)
+    assert_allclose(result.outcome_regression("ill", ["x"]).estimate, logistic, atol=1e-5)
 
 
 def test_a_separating_covariate_gets_no_interval(separated):

@@ -111,6 +111,9 @@ def summary(result: ProfilesResult) -> list[Block]:
     columns += [*(["bootstrap_p"] if result.settings["bootstrap"] else []), "notes"]
     estimates = _tables.parameter_table(model, model.estimate.mixture, None, 0.95)
     shown = estimates[estimates["parameter"].isin(["proportion", "mean", "probability"])]
+    shown = shown.assign(
+        term=shown["term"].astype(object).mask(shown["parameter"] == "proportion", Text("Share"))
+    )
     return [
         _table("models", Text("Models compared."), table[columns]),
         _prose.choice(model),
