@@ -194,6 +194,15 @@ def test_current_status_bands_stay_honest():
     assert np.mean([errors_and_coverage(result)[2:] for result in results], axis=0).min() > 0.9
 
 
+def test_bands_stay_honest_on_exact_times():
+    formula = "Surv(time, true_time < 6) ~ x1 + x2 + x3 + x4"
+    cohorts = (
+        simulate(500, seed=seed).eval("time = true_time.clip(0, 6)", engine="python") for seed in range(8)
+    )
+    results = (fit_hazard(formula, people, members=3) for people in cohorts)
+    assert np.mean([errors_and_coverage(result)[2:] for result in results], axis=0).min() > 0.9
+
+
 def test_late_entry_removes_the_bias_of_ignoring_it():
     data = simulate(1500, late_entry=True)
     used, ignored = (

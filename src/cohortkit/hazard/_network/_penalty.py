@@ -8,8 +8,13 @@ from cohortkit.hazard._network._likelihood import Likelihood
 # The four groups: baseline; time variation of the linear effects; level and time variation of hidden units.
 START_STRENGTHS = np.array([0.5, 5.0, 3.0, 5.0])
 STRENGTH_LIMITS = (0.01, 1e4)
-# The caps on the strengths behind bands, by coarseness: for close visits, wide visits and a single visit.
-BAND_CAPS = {0.2: (0.278, 6.6, 23.5, 39.6), 0.3: (0.15, 5.0, 20.0, 30.0), 0.55: (0.03, 5.0, 10.0, 30.0)}
+# The caps on the strengths behind bands, by coarseness: from exact times and close visits to a single visit.
+BAND_CAPS = {
+    0.1: (0.25, 2.0, 10.0, 20.0),
+    0.2: (0.278, 6.6, 23.5, 39.6),
+    0.3: (0.15, 5.0, 20.0, 30.0),
+    0.55: (0.03, 5.0, 10.0, 30.0),
+}
 # First differences pull an effect towards a constant; second differences keep its peaks round.
 BEND_WEIGHT = 3.0
 HIDDEN_PRECISION = 12.0
@@ -72,8 +77,9 @@ class Penalty:
 def band_caps(coarseness: float) -> Floats:
     """The largest strengths that bands may assume.
 
-    Intervals too wide to show a peak choose heavy smoothing, which would then rule a peak out. So the caps
-    fall smoothly as the intervals widen.
+    Intervals too wide to show a peak choose heavy smoothing, which would then rule a peak out. So the
+    baseline's cap falls as they widen. Narrow ones give tight bands, which must cover the effects'
+    smoothing bias too.
     """
     by_group = np.log(list(BAND_CAPS.values())).T
     return np.exp([np.interp(coarseness, list(BAND_CAPS), caps) for caps in by_group])
