@@ -60,7 +60,7 @@ def against_quantreg(n, p):
 
 
 def untidy_cohort(n):
-    """Factors, blank cells, weights, clusters, times in whole weeks, and follow-up that ends by entry date."""
+    """Factors, blank cells, weights, clusters, whole weeks, and follow-up that ends by entry date."""
     data, random = simulate(n, blank=0.3, follow_up="entry-date", seed=11), np.random.default_rng(12)
     return data.assign(
         weeks=np.ceil(52 * data["time"]),

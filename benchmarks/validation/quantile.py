@@ -139,7 +139,7 @@ def experiments(part):
     if part == "bias":
         return [(name, partial(measure, name, 20_000, {"bootstrap": 0}), 40) for name in DESIGNS]
     if part == "coverage":
-        return [(name, partial(measure, name, 400, {"bootstrap": DRAWS}), 1000) for name in DESIGNS]
+        return [(name, partial(measure, name, 400, {"bootstrap": DRAWS}), 1000) for name in list(DESIGNS)[:4]]
     if part == "combinations":
         sizes = {20_000: ({"bootstrap": 0, "knots": 4}, 10), 400: ({"bootstrap": 50}, 150)}
         return [

@@ -1,5 +1,7 @@
 """Known truth, and what must not change the estimates."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,6 +90,18 @@ def test_the_knots_minimise_the_criterion():
     assert chosen == min(range(4, 9), key=criterion) > 4
 
 
+def test_memory_does_not_grow_with_rows_times_columns_times_levels():
+    data = simulate(5000, blank=0)
+    estimates(data.head(200))  # loads the kernels
+    peaks = []
+    for levels in (1, 19):
+        tracemalloc.start()
+        estimates(data, levels=levels, knots=20)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
+
+
 def test_a_variable_with_few_values_gets_fewer_knots():
     data = simulate(400)
     result = ck.fit_quantile(FORMULA, data.assign(u=np.floor(5 * data["u"])), bootstrap=0)
@@ -133,13 +147,14 @@ def test_with_few_events_a_number_of_levels_is_spaced_over_their_share():
     assert given.model.levels.tolist() == [0.05, 0.1]
 
 
-def test_blanks_add_no_bias_when_censoring_depends_on_a_covariate_only_late():
-    data, random = simulate(40_000, censored=0, blank=0), np.random.default_rng(2)
-    end = 2.5 - 2 * data["u"] - 0.5 * random.random(len(data))
-    event = 1 + data["u"] + random.normal(size=len(data))
-    data = data.assign(y=np.minimum(event, end), status=event <= end)
-    blanked = data.assign(status=data["status"].mask(random.random(len(data)) < 0.5))
-    known, imputed = (estimates(frame, "Surv(y, status) ~ u")[0] for frame in (data, blanked))
+def test_blanks_add_little_bias_when_censoring_depends_on_a_covariate_only_late():
+    random, n = np.random.default_rng(2), 30_000
+    year = random.integers(3, size=n)
+    event = np.exp(1.3 + 0.2 * year) * random.exponential(size=n) ** 0.8
+    end = np.minimum(6 - 2 * year - random.random(n), random.exponential(25, n))
+    data = pd.DataFrame({"y": np.log(np.minimum(event, end)), "status": event <= end, "year": year})
+    blanked = data.assign(status=data["status"].mask(random.random(n) < 0.7))
+    known, imputed = (estimates(frame, "Surv(y, status) ~ year")[0] for frame in (data, blanked))
     assert imputed == pytest.approx(known, abs=0.03)
 
 

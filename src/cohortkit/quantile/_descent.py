@@ -161,7 +161,7 @@ def rough_fit(x: Floats, y: Floats, weight: Floats, taus: Floats) -> Floats:
 
 def undetermined(design: Design, informative: Bools) -> list[str]:
     """The terms whose coefficients can move without changing the fit of any `informative` row."""
-    share = informative / max(np.count_nonzero(informative), 1)
+    share = informative / max(int(informative.sum()), 1)
     mean, gram = design.x @ share, np.zeros((len(design.x), len(design.x)))
     add_gram(design.x, share, gram)
     variances, directions = np.linalg.eigh(gram - np.outer(mean, mean))

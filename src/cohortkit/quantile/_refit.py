@@ -1,6 +1,6 @@
 """What each bootstrap draw repeats: the status model, the censoring model, the weights and the fit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -133,8 +133,10 @@ def _resampled(sample: Sample, counts: Floats) -> Sample:
     rows = np.flatnonzero(counts > 0)
     whole = sample._replace(people=counts)
     # Without curves the design is also the censoring model's columns, and is copied once.
-    distinct = {id(values): values for values in whole}
-    taken = {key: take_rows(v, rows) if v.ndim == 2 else v[rows] for key, v in distinct.items()}
+    distinct: dict[int, Any] = {id(values): values for values in whole}
+    taken: dict[int, Any] = {
+        key: take_rows(v, rows) if v.ndim == 2 else v[rows] for key, v in distinct.items()
+    }
     return Sample(*(taken[id(values)] for values in whole))
 
 

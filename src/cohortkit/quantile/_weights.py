@@ -64,7 +64,7 @@ class Weighting:
         if isinstance(wanted, tuple) or not 0 < reached < _FEW_EVENTS - 1e-9:
             return taus
         step = float(f"{reached / (wanted + 1) * (1 + 1e-9):.2g}")
-        return np.round(step * np.arange(1.0, wanted + 1), 12)
+        return np.array([round(step * k, 12) for k in range(1, wanted + 1)])
 
 
 def linear_columns(sample: Sample, covariates: Floats) -> Floats:

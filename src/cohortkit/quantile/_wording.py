@@ -269,7 +269,7 @@ def _status(result: "QuantileResult") -> list[Text]:
     ]
     if settings["status_model"] == "flexible" and result.model.facts["censoring"] != "km":
         sentences.append(Text("The covariates entered it as main effects."))
-    if settings["status_model"] != "linear" and (result.model.facts["periods"] or 1) > 1:
+    if settings["status_model"] != "linear" and result.model.facts["periods"] not in (None, 1):
         sentences.append(Text("It allowed for the pilot's hazard of censoring in each period."))
     if settings["eligible"] is not None or settings["alive"] is not None:
         sentences.append(
