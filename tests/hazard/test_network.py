@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cohortkit.hazard import fit_hazard, simulate, true_hazard, true_survival
+from cohortkit.hazard._classic import fit_classic
 from cohortkit.hazard._curves import Population, population_cumulative, population_hazard, survivors
 from cohortkit.hazard._intervals import check_intervals
-from cohortkit.hazard._network import TimeScale, _training, fit_network
+from cohortkit.hazard._network import TimeScale, _imputed, _training, fit_network
 from cohortkit.hazard._network._bins import spline_basis
 from cohortkit.hazard._network._imputed import sigmoid_to_tanh
 from cohortkit.hazard._network._likelihood import Layout, Likelihood
@@ -219,9 +220,22 @@ def test_the_route_for_large_data_agrees_with_the_plain_one(monkeypatch):
     assert np.abs(plain - sampled)[["estimate", "conf_low"]].mean().max() < 0.01
 
 
-def test_hidden_units_settle_in_a_very_large_cohort():
-    data = simulate(5000).assign(count=20)
-    assert fit_hazard(FORMULA, data, weights="count", members=1).glance()["converged"].item()
+def test_hidden_units_drift_no_further_in_a_very_large_cohort():
+    data = simulate(5000)
+    start, large, huge = (
+        fit_hazard(FORMULA, data.assign(count=count), weights="count", members=1).model.fit.members[0, -30:]
+        for count in (0.01, 3.2, 20)
+    )
+    assert np.linalg.norm(huge - start) < 1.5 * np.linalg.norm(large - start)
+
+
+def test_exponential_imputation_has_the_mean_of_a_truncated_exponential():
+    rows = check_intervals(np.tile([1.0, 3.0], 5000), np.tile([3.0, np.inf], 5000))
+    x = np.empty((len(rows), 0))
+    problem = _imputed.Problem(rows, x, x, None, fit_classic("exponential", rows, x, []), 0)
+    drawn, rate = _imputed._impute(problem, np.random.default_rng(0)), np.log(1.5) / 2
+    assert drawn.left[::2].mean() == pytest.approx(1 + 1 / rate - 2 / np.expm1(2 * rate), abs=0.025)
+    assert drawn.exact[::2].all() and not drawn.event[1::2].any() and (drawn.left[1::2] == 3).all()
 
 
 def test_weights_count_as_repeated_rows():
