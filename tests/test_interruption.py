@@ -12,7 +12,7 @@ import pytest
 import cohortkit as ck
 from cohortkit.results.atomic import files_below
 
-resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 # The program with one more command, whose kernel never returns.
 ENDLESS = """
@@ -46,6 +46,11 @@ def contents(folder):
 def command(*options):
     analysis = ["profiles", "data.csv", "a", "b", "--classes", "1", "2", "--out", "out", *options]
     return [sys.executable, "-m", "cohortkit", *analysis]
+
+
+def run_with_file_limit(arguments, folder, blocks):
+    limited = ["sh", "-c", f'ulimit -f {blocks} && exec "$@"', "sh", *arguments]
+    return subprocess.run(limited, cwd=folder, capture_output=True, text=True)
 
 
 def wait_for(process, folder, pattern):
@@ -83,13 +88,7 @@ def test_a_signal_stops_a_compiled_loop_and_leaves_nothing_new(project, tmp_path
 
 def test_a_full_disk_gives_one_line_and_keeps_the_earlier_folder(project):
     before = contents(project)
-    finished = subprocess.run(
-        command("--overwrite", "--seed", "1"),
-        cwd=project,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
-    )
+    finished = run_with_file_limit(command("--overwrite", "--seed", "1"), project, blocks=40)
     assert finished.returncode == 1 and len(finished.stderr.splitlines()) == 1
     assert "too large" in finished.stderr and contents(project) == before
 
@@ -97,13 +96,7 @@ def test_a_full_disk_gives_one_line_and_keeps_the_earlier_folder(project):
 def test_a_full_disk_keeps_the_earlier_saved_model(project):
     before = contents(project)
     code = "import cohortkit as ck; ck.load('out/model.npz').save('out/model.npz')"
-    finished = subprocess.run(
-        [sys.executable, "-c", code],
-        cwd=project,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
-    )
+    finished = run_with_file_limit([sys.executable, "-c", code], project, blocks=1)
     assert "too large" in finished.stderr and contents(project) == before
 
 

@@ -5,6 +5,7 @@ from scipy.interpolate import BSpline, CubicSpline
 from cohortkit import InputError
 from cohortkit.compute import root_seed, stream, vector
 from cohortkit.compute.linalg import cholesky, solve_cholesky
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.compute.splines import bspline_basis, natural_basis
 
@@ -60,3 +61,13 @@ def test_seeds():
     assert root_seed(np.random.default_rng(3)) == root_seed(np.random.default_rng(3))
     with pytest.raises(InputError, match="seed"):
         root_seed(1.5)
+
+
+def test_weighted_quantiles_are_those_of_repeated_values():
+    random = np.random.default_rng(0)
+    values, counts, levels = random.random(20), random.integers(0, 5, 20), np.linspace(0, 1, 13)
+    repeated = np.quantile(values.repeat(counts), levels)
+    np.testing.assert_allclose(weighted_quantiles(values, counts * 1.0, levels), repeated)
+    for share in (1.0, 0.05):
+        equal = weighted_quantiles(values, np.full(20, share), levels)
+        np.testing.assert_allclose(equal, np.quantile(values, levels))

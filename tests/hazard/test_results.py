@@ -10,7 +10,6 @@ import cohortkit as ck
 from cohortkit.hazard import pool, simulate
 from cohortkit.hazard._curves import Estimate
 from cohortkit.hazard._estimators import MODELS
-from cohortkit.hazard._groups import weighted_quantiles
 from cohortkit.hazard._peaks import find_peaks
 from cohortkit.hazard._plots import PLOTS
 
@@ -198,14 +197,6 @@ def test_rubins_rules_by_hand():
     assert (second.conf_high, second.missing_information) == pytest.approx((5 + 1.959964, 0))
     with pytest.raises(ck.InputError, match="at least two"):
         pool(tables[0])
-
-
-def test_weighted_quantiles_are_those_of_repeated_values():
-    random = np.random.default_rng(0)
-    values, counts, levels = random.random(20), random.integers(1, 5, 20), np.linspace(0, 1, 13)
-    np.testing.assert_allclose(
-        weighted_quantiles(values, counts * 1.0, levels), np.quantile(values.repeat(counts), levels)
-    )
 
 
 @pytest.mark.parametrize("kind", PLOTS)

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.hazard._classic import ParametricFit, StepFit
 from cohortkit.hazard._cohort import Cohort
 from cohortkit.hazard._curves import Fit
 from cohortkit.hazard._effects import coefficients_with_ratios, has_coefficients, overall_risk, risk_table
-from cohortkit.hazard._groups import Groups, weighted_quantiles
+from cohortkit.hazard._groups import Groups
 from cohortkit.hazard._intervals import Intervals
 from cohortkit.hazard._model import Digest, HazardModel
 from cohortkit.hazard._network import Ensemble

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cohortkit import tables
 from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.errors import InputError
 from cohortkit.hazard._cohort import Cohort
 from cohortkit.hazard._curves import Fit, Population, representatives
@@ -42,20 +43,6 @@ class Group:
         """How many had entered, and were known to be free of the event, at each time."""
         rows = self.rows
         return np.array([rows.weights[(rows.entry <= time) & (rows.left >= time)].sum() for time in times])
-
-
-def weighted_quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
-    """The quantiles of the data in which each value is repeated as often as its weight says."""
-    if (weights == weights[0]).all() and weights[0] <= 1:
-        return np.quantile(values, levels)
-    order = np.argsort(values)
-    cumulative = np.cumsum(weights[order] / min(weights.mean(), 1.0))
-    place = np.asarray(levels) * (cumulative[-1] - 1)
-    below, above = (
-        values[order[np.searchsorted(cumulative[:-1], rank, side="right")]]
-        for rank in (np.floor(place), np.ceil(place))
-    )
-    return np.asarray(below + (place % 1) * (above - below))
 
 
 def shown_value(value: Any) -> str:

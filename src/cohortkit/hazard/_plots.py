@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.compute import Floats
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.errors import InputError
 from cohortkit.hazard._classic import StepFit, fit_turnbull
 from cohortkit.hazard._comparison import CALIBRATION_LEVELS
 from cohortkit.hazard._curves import CurveKind, survivors
 from cohortkit.hazard._estimators import SMOOTH_MODELS
-from cohortkit.hazard._groups import EVERYBODY, Choice, Group, weighted_quantiles
+from cohortkit.hazard._groups import EVERYBODY, Choice, Group
 from cohortkit.hazard._scores import calibration_curve, probability_spans, with_density
 from cohortkit.hazard._times import curve_times, round_times
 from cohortkit.hazard._wording import MODEL_NAMES, RATIO_NAMES, contrast, moment, ratio_column, time_label

@@ -80,17 +80,3 @@ def check_levels(levels: int | float | Sequence[float]) -> tuple[float, ...]:
     if len(set(given)) < len(given) or len(given) > MOST_LEVELS:
         raise InputError(f"levels must be at most {MOST_LEVELS} distinct values.")
     return tuple(sorted(map(float, given)))
-
-
-def weighted_quantiles(values: Floats, count: Floats, shares: Floats) -> Floats:
-    """``np.quantile`` of the values repeated `count` times."""
-    if (count == 1).all():
-        ordered, through = np.sort(values), np.arange(1.0, len(values) + 1)
-    else:
-        order = np.argsort(values)
-        ordered, through = values[order], np.cumsum(count[order])
-    position = shares * max(through[-1] - 1, 0)
-    below = np.floor(position)
-    low, high = ordered[np.minimum(np.searchsorted(through, [below, below + 1], "right"), len(values) - 1)]
-    quantiles: Floats = low + (position - below) * (high - low)
-    return quantiles

@@ -6,9 +6,10 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.compute.columns import Whitening, whiten
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.compute.splines import bspline_basis
 from cohortkit.errors import InputError
-from cohortkit.quantile._cohort import Cohort, Smooth, weighted_quantiles
+from cohortkit.quantile._cohort import Cohort, Smooth
 
 _BLOCK = 2048
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from cohortkit.compute import Bools, Floats
 from cohortkit.compute.columns import add_gram
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.errors import FitError
 from cohortkit.quantile._bootstrap import largest_deviations, successful, zero_test
 from cohortkit.quantile._censoring import baseline_hazards
-from cohortkit.quantile._cohort import Cohort, Options, weighted_quantiles
+from cohortkit.quantile._cohort import Cohort, Options
 from cohortkit.quantile._descent import Estimate, undetermined
 from cohortkit.quantile._model import Curve, QuantileModel, Reach
 from cohortkit.quantile._refit import drop_out_status

@@ -7,10 +7,11 @@ import numpy as np
 
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.compute.columns import whiten
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.compute.splines import natural_basis
 from cohortkit.errors import FitError, InputError
 from cohortkit.quantile._censoring import kaplan_meier
-from cohortkit.quantile._cohort import Options, StatusModel, check_levels, weighted_quantiles
+from cohortkit.quantile._cohort import Options, StatusModel, check_levels
 from cohortkit.quantile._refit import (
     Nuisance,
     Rules,

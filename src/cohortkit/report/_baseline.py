@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.compute import Bools, Floats
+from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.report._document import Table
 from cohortkit.tables import Categories, categories, column_label, is_categorical, variable_values
 from cohortkit.text import Text
@@ -60,8 +61,7 @@ def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: boo
             yield [_INDENT + level, *counts]
     else:
         blank = np.isnan(values)
-        order = np.argsort(values)[: np.count_nonzero(~blank)]
-        yield [label, *(_quartiles(values[order], group[order]) for group in people)]
+        yield [label, *(_quartiles(values[~blank], group[~blank]) for group in people)]
     if people[0][blank].any():
         yield [Text("\u2003Missing"), *(f"{group[blank].sum():,.0f}" for group in people)]
 
@@ -76,18 +76,10 @@ def _counts(column: Categories, people: Floats) -> list[str]:
     return [f"{count:,.0f} ({count / (counts.sum() or 1):.1%})" for count in counts]
 
 
-def _quartiles(ordered: Floats, people: Floats) -> str:
-    """The usual interpolated quartiles, as if each row were repeated by its weight."""
+def _quartiles(values: Floats, people: Floats) -> str:
     if not people.any():
         return "–"
-    # Fractional weights have no ranks, so count the lightest row as one person.
-    reached = np.cumsum(people / min(people[people > 0].min(), 1.0))
-    ranks = (reached[-1] - 1) * np.array([0.5, 0.25, 0.75])
-    below, above = (
-        ordered[np.searchsorted(reached, np.minimum(rank + 0.5, reached[-1]))]
-        for rank in (np.floor(ranks), np.ceil(ranks))
-    )
-    quartiles = below + (above - below) * (ranks % 1)
+    quartiles = weighted_quantiles(values, people, [0.5, 0.25, 0.75])
     spread = (quartiles[2] - quartiles[1]) or abs(quartiles[0]) or 1
     decimals = int(np.clip(2 - np.ceil(np.log10(spread / 4)), 0, 12)) if (quartiles % 1).any() else 0
     return "{} ({}, {})".format(*(f"{value:,.{decimals}f}" for value in quartiles))
