@@ -45,9 +45,10 @@ _STEPS = (
 )
 
 
-def demo(
-    *, computing: Computing = Computing(), output: Output = Output(out=Path("cohortkit-demo"))
-) -> Callable[[Path], None]:
+_USUAL_OUTPUT = Output(out=Path("cohortkit-demo"))
+
+
+def demo(*, computing: Computing = Computing(), output: Output = _USUAL_OUTPUT) -> Callable[[Path], None]:
     """Run all four analyses on one simulated cohort, and write a page that links their reports.
 
     Example: cohortkit demo --out demo
