@@ -14,6 +14,8 @@ myst_heading_anchors = 3
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
+# scikit-learn adds these to every estimator, with links into its own manual.
+autodoc_default_options = {"exclude-members": "set_fit_request, set_score_request"}
 exclude_patterns = ["_build"]
 
 html_theme = "pydata_sphinx_theme"
