@@ -96,6 +96,16 @@ def test_a_model_of_format_1_still_opens():
     pd.testing.assert_frame_equal(predicted, pd.read_csv(folder / "predicted.csv"), rtol=1e-9)
 
 
+def test_the_findings_give_the_size_of_a_varying_effect(data):
+    arms = data.assign(arm=np.where(data["z1"] == 1, "new", "old"))
+    fit = ck.fit_quantile("Surv(log(time), status) ~ vc(arm, by=u) + s(z2)", arms, bootstrap=0, knots=1)
+    ratio = fit.tidy().query("kind == 'curve mean'")["time_ratio"].item()
+    expected = (
+        f"compared with new, is associated with a time ratio of {ratio:.3f}. That is its average over u."
+    )
+    assert sum(str(item).endswith(expected) for item in fit.document().sections[0].blocks[0].items) == 1
+
+
 def test_the_findings_say_when_survivors_could_be_blank(data, result):
     assert "survivors included" in str(result.document().sections[0].blocks[0].items)
     marked = ck.fit_quantile(FORMULA, data.assign(died=data["status"] != 0), eligible="died", bootstrap=0)

@@ -32,3 +32,10 @@ def test_a_weight_is_a_repeated_row():
     weighted = baseline_table(FRAME, ["age", "sex"], weights=FRAME["count"].to_numpy())
     repeated = baseline_table(FRAME.loc[FRAME.index.repeat(FRAME["count"])], ["age", "sex"])
     assert cells(weighted) == cells(repeated)
+
+
+def test_a_grade_is_counted_and_a_row_has_one_precision():
+    frame = pd.DataFrame({"grade": [0, 0.5, 1] * 20, "score": [2.0] * 30 + list(np.arange(30) / 7)})
+    rows = cells(baseline_table(frame, ["grade", "score"], groups=[("first", np.arange(60) < 30)])).rows
+    assert [row[1] for row in rows[1:4]] == ["20 (33.3%)"] * 3
+    assert rows[4][1:] == ("2.0000 (2.0000, 2.0357)", "2.0000 (2.0000, 2.0000)")

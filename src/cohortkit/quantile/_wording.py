@@ -1,9 +1,11 @@
 """The report's sentences: findings, assumptions and methods, from the fit and its settings."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cohortkit.tables.design import Part
 from cohortkit.text import Text
 
 if TYPE_CHECKING:
@@ -85,7 +87,11 @@ def findings(result: "QuantileResult") -> list[Text]:
             Text("The table of estimates gives the other {count} terms.", count=len(slopes) - len(shown))
         )
     alpha = 1 - result.confidence
-    for curve, smooth in zip(model.curves, model.design.smooths, strict=True):
+    summaries = table[table["kind"].str.startswith("curve")].itertuples()
+    for curve, smooth, row in zip(model.curves, model.design.smooths, summaries, strict=True):
+        if smooth.x and smooth.x_part and row.kind == "curve mean":
+            effect = _association(result, row, _change(result, smooth.x, [smooth.x_part]))
+            sentences.append(Text("{effect} That is its average over {u}.", effect=effect, u=smooth.by))
         if np.isnan(curve.p_constant):
             continue
         subject = Text("The effect of {x}", x=smooth.x) if smooth.x else Text("The time to the event")
@@ -108,16 +114,22 @@ def findings(result: "QuantileResult") -> list[Text]:
 
 
 def _slope(result: "QuantileResult", row: Any) -> Text:
+    term = next(term for term in result.model.design.terms if row.term in term.names())
+    return _association(result, row, _change(result, row.term, term.parts))
+
+
+def _change(result: "QuantileResult", name: str, parts: Sequence[Part]) -> Text:
+    if len(parts) > 1:
+        return Text("The interaction {term}", term=name)
+    if parts[0].kind == "factor":
+        return Text("{term}, compared with {reference},", term=name, reference=parts[0].levels[0])
+    if name in result.model.indicators:
+        return Text("Having {term} at 1 rather than 0", term=name)
+    return Text("One unit more of {term}", term=name)
+
+
+def _association(result: "QuantileResult", row: Any, change: Text) -> Text:
     model = result.model
-    term = next(term for term in model.design.terms if row.term in term.names())
-    if len(term.parts) > 1:
-        change = Text("The interaction {term}", term=row.term)
-    elif term.parts[0].kind == "factor":
-        change = Text("{term}, compared with {reference},", term=row.term, reference=term.parts[0].levels[0])
-    elif row.term in model.indicators:
-        change = Text("Having {term} at 1 rather than 0", term=row.term)
-    else:
-        change = Text("One unit more of {term}", term=row.term)
     values = (
         [row.time_ratio, row.time_ratio_low, row.time_ratio_high]
         if model.logged

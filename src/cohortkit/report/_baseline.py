@@ -12,6 +12,7 @@ from cohortkit.tables import Categories, categories, column_label, is_categorica
 from cohortkit.text import Text
 
 _INDENT = "\u2003"
+_MOST_GRADES = 5
 
 
 def baseline_table(
@@ -26,7 +27,7 @@ def baseline_table(
     """Describe `columns` among the `used` rows, overall and in each named group.
 
     `used`, each group's mask and `weights` have a value per row of `frame`. Words, labelled codes, numbers
-    with two values and the `categorical` columns are counted; other numbers get their quartiles.
+    with a few values and the `categorical` columns are counted; other numbers get their quartiles.
     """
     used = np.ones(len(frame), dtype=bool) if used is None else used
     everyone = np.where(used, 1.0 if weights is None else weights, 0.0)
@@ -53,7 +54,7 @@ def baseline_table(
 def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: bool) -> Iterator[list[object]]:
     label = column_label(frame, name)
     values = None if counted or is_categorical(frame, name) else variable_values(frame, name)
-    if values is None or _has_two_values(values):
+    if values is None or _has_few_values(values):
         column = categories(frame, name, as_typed=True).within(people[0] > 0)
         blank = column.codes < 0
         yield [label, *[""] * len(people)]
@@ -61,14 +62,15 @@ def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: boo
             yield [_INDENT + level, *counts]
     else:
         blank = np.isnan(values)
-        yield [label, *(_quartiles(values[~blank], group[~blank]) for group in people)]
+        yield [label, *_quartiles(values[~blank], [group[~blank] for group in people])]
     if people[0][blank].any():
         yield [Text("\u2003Missing"), *(f"{group[blank].sum():,.0f}" for group in people)]
 
 
-def _has_two_values(values: Floats) -> bool:
+def _has_few_values(values: Floats) -> bool:
+    """Whether numbers are a yes or no, or a grade, whose quartiles would say little."""
     known = values[~np.isnan(values)]
-    return len(known) == 0 or bool(((known == known.min()) | (known == known.max())).all())
+    return len(pd.unique(known)) <= np.clip(len(known) // 10, 2, _MOST_GRADES)
 
 
 def _counts(column: Categories, people: Floats) -> list[str]:
@@ -76,10 +78,16 @@ def _counts(column: Categories, people: Floats) -> list[str]:
     return [f"{count:,.0f} ({count / (counts.sum() or 1):.1%})" for count in counts]
 
 
-def _quartiles(values: Floats, people: Floats) -> str:
-    if not people.any():
-        return "–"
-    quartiles = weighted_quantiles(values, people, [0.5, 0.25, 0.75])
-    spread = (quartiles[2] - quartiles[1]) or abs(quartiles[0]) or 1
-    decimals = int(np.clip(2 - np.ceil(np.log10(spread / 4)), 0, 12)) if (quartiles % 1).any() else 0
-    return "{} ({}, {})".format(*(f"{value:,.{decimals}f}" for value in quartiles))
+def _quartiles(values: Floats, groups: list[Floats]) -> list[str]:
+    """Each group's quartiles, all to the decimals that suit the first."""
+    found = [
+        weighted_quantiles(values, group, [0.5, 0.25, 0.75]) if group.any() else None for group in groups
+    ]
+    median, low, high = np.zeros(3) if found[0] is None else found[0]
+    decimals = int(np.clip(2 - np.ceil(np.log10((high - low or abs(median) or 1) / 4)), 0, 12))
+    if not any(each is not None and (each % 1).any() for each in found):
+        decimals = 0
+    return [
+        "–" if each is None else "{} ({}, {})".format(*(f"{value:,.{decimals}f}" for value in each))
+        for each in found
+    ]
