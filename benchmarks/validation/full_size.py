@@ -1,6 +1,6 @@
 """The competition's size, or fractions of it, through the command line. The data are simulated.
 
-    python -m benchmarks.validation.full_size 0.1 0.333 1 [--scratch DIR]
+    python -m benchmarks.validation.full_size 0.1 0.333 1 [--no-validate] [--scratch DIR]
 
 A fraction is of the cells: probes and samples both shrink by its square root. The text goes through a pipe,
 so that only the store needs disk (8 GB at full size), and everything is deleted afterwards.
@@ -23,6 +23,7 @@ from sklearn.metrics import roc_auc_score
 from cohortkit.clock import simulate
 
 PROBES, SAMPLES, NEW_SAMPLES, CASES = 485_512, 8233, 2063, 1 - 6266 / 8233
+CASE_YEARS = 3
 TURN_BYTES = 2**30
 # A child inherits its parent's peak memory, so a small process must stand between.
 METER = (
@@ -92,18 +93,20 @@ def report_accuracy(folder: Path, truth: pd.DataFrame, disease: pd.Series) -> No
     test = pd.read_csv(folder / "test/subjects.csv")
     error = (test["predicted_age"] - truth["age"]).abs()
     covered = truth["age"].between(test["age_low"], test["age_high"])[test["age_low"].notna()]
+    control = disease == "control"
+    # A clock trained on cases can tell them by their probes and take off their extra years, but not the rest.
+    noise = truth["acceleration"] - CASE_YEARS * ~control
     print(
         f"test MAE {error.mean(skipna=False):.3f} (standard error {error.sem():.3f}), "
-        f"floor {truth['acceleration'].abs().mean():.3f}; flagged {test['unfamiliar'].mean():.1%}, "
-        f"the rest covered {covered.mean():.1%}"
+        f"floor {noise.abs().mean():.3f}, biological age itself {truth['acceleration'].abs().mean():.3f}; "
+        f"flagged {test['unfamiliar'].mean():.1%}, the rest covered {covered.mean():.1%}"
     )
-    control = disease == "control"
     for name, risk in test.filter(regex="^risk_").items():
         case = ~control if name == "risk_any disease" else disease == name.removeprefix("risk_")
         print(f"  test AUC, {name}: {roc_auc_score(case[case | control], risk[case | control]):.3f}")
 
 
-def measure(fraction: float, folder: Path) -> None:
+def measure(fraction: float, folder: Path, validate: bool) -> None:
     probes, n, new = (round(count * np.sqrt(fraction)) for count in (PROBES, SAMPLES, NEW_SAMPLES))
     print(f"\n{fraction:g} of the size: {probes:,} probes, {n:,} samples, {new:,} new samples", flush=True)
     cohort = simulate(n, probes, missing=0.15, cases=CASES, diseases=9, sort_by_disease=True, seed=9)
@@ -116,6 +119,8 @@ def measure(fraction: float, folder: Path) -> None:
     predict = Command(folder, "predict quick/model.npz - testmap.csv --submission --force --out test")
     predict.run("predicting from text", test.write_matrix)
     report_accuracy(folder, test.truth, test.samples["disease"])
+    if not validate:
+        return
     rest = fit(folder, "validation, resuming from that fit", "nested", "")
     print(f"the default, with nested validation: {first + rest:.0f} s")
     for table in ("models", "members", "risks"):
@@ -125,8 +130,9 @@ def measure(fraction: float, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fractions", type=float, nargs="+")
+    parser.add_argument("--no-validate", action="store_true", help="leave out the longest step")
     parser.add_argument("--scratch", help="where the store goes; by default the temporary folder")
     options = parser.parse_args()
     for fraction in options.fractions:
         with TemporaryDirectory(dir=options.scratch) as scratch:
-            measure(fraction, Path(scratch))
+            measure(fraction, Path(scratch), not options.no_validate)
