@@ -27,6 +27,7 @@ nb_execution_in_temp = True
 nb_execution_raise_on_error = True
 nb_execution_timeout = 300
 nb_output_stderr = "remove"
+suppress_warnings = ["myst-nb.lexer"]  # of the examples that are not run
 
 # Worked examples read public data sets that the project does not ship.
 data = Path(os.environ.setdefault("COHORTKIT_DATA", str(Path(__file__).resolve().parents[2] / "shared/data")))
