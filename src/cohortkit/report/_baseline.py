@@ -70,7 +70,7 @@ def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: boo
 def _has_few_values(values: Floats) -> bool:
     """Whether numbers are a yes or no, or a grade, whose quartiles would say little."""
     known = values[~np.isnan(values)]
-    return len(pd.unique(known)) <= np.clip(len(known) // 10, 2, _MOST_GRADES)
+    return len(pd.unique(known)) <= min(max(len(known) // 10, 2), _MOST_GRADES)
 
 
 def _counts(column: Categories, people: Floats) -> list[str]:
