@@ -89,7 +89,7 @@ def _add_image(word: Any, image: Image) -> None:
 def _three_line_table(grid: Cells) -> Any:
     """Written as XML, because python-docx takes a millisecond for each cell."""
     needs = [
-        2 + max([*map(cell_len, name.split()), *(min(cell_len(cell), 30) for cell in column)], default=0)
+        4 + max([*map(cell_len, name.split()), *(min(cell_len(cell), 30) for cell in column)], default=0)
         for name, *column in zip(grid.headers, *grid.rows, strict=True)
     ]
     widths = [round(_TEXT_WIDTH.twips * need / sum(needs)) for need in needs]
