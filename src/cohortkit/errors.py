@@ -2,10 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from importlib import import_module
 from numbers import Integral, Real
 from types import FrameType, ModuleType
+from typing import Any
 
 
 class CohortkitError(Exception):
@@ -39,6 +40,13 @@ def warn(message: object, category: type[CohortkitWarning] = StatisticalWarning)
     while frame and frame.f_globals.get("__name__", "").startswith(("cohortkit.", "contextlib", "functools")):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(str(message), category, stacklevel=depth)
+
+
+def as_list(values: Any) -> list[Any]:
+    """The value of an option that takes none, one or several."""
+    if values is None:
+        return []
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

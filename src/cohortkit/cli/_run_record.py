@@ -36,7 +36,7 @@ def write(folder: Path, invocation: "Invocation", result: Result[Any] | None) ->
         "files": [*files_below(folder), NAME],
     }
     # The round trip turns Infinity and NaN, which are not JSON, into strings.
-    plain = json.loads(json.dumps(record, default=_plain), parse_constant=str)
+    plain = json.loads(json.dumps(record, default=str), parse_constant=str)
     text = json.dumps(plain, indent=2, ensure_ascii=False)
     (folder / NAME).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
@@ -80,9 +80,3 @@ def _way_back(folder: Path) -> str:
         return Path(os.path.relpath(Path.cwd(), folder)).as_posix()
     except ValueError:  # another drive
         return str(Path.cwd())
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, range):
-        return list(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)

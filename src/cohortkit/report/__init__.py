@@ -1,6 +1,6 @@
 """Renders the paragraphs, tables and figures that a result hands it. Knows no analysis."""
 
-from cohortkit.report._baseline import baseline_table
+from cohortkit.report._baseline import FEW_VALUES, baseline_table
 from cohortkit.report._canvas import COLOURS, Canvas, series_style
 from cohortkit.report._document import Block, Bullets, Document, Figure, Section, Table
 from cohortkit.report._files import write_every_format
@@ -9,6 +9,7 @@ from cohortkit.report._reported import Content, Reported
 
 __all__ = [
     "COLOURS",
+    "FEW_VALUES",
     "Block",
     "Bullets",
     "Canvas",

@@ -11,8 +11,10 @@ from cohortkit.report._document import Table
 from cohortkit.tables import Categories, categories, column_label, is_categorical, variable_values
 from cohortkit.text import Text
 
+FEW_VALUES = 5
+"""A number with at most this many values is shown as categories."""
+
 _INDENT = "\u2003"
-_MOST_GRADES = 5
 
 
 def baseline_table(
@@ -70,7 +72,7 @@ def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: boo
 def _has_few_values(values: Floats) -> bool:
     """Whether numbers are a yes or no, or a grade, whose quartiles would say little."""
     known = values[~np.isnan(values)]
-    return len(pd.unique(known)) <= min(max(len(known) // 10, 2), _MOST_GRADES)
+    return len(pd.unique(known)) <= min(max(len(known) // 10, 2), FEW_VALUES)
 
 
 def _counts(column: Categories, people: Floats) -> list[str]:
@@ -81,7 +83,8 @@ def _counts(column: Categories, people: Floats) -> list[str]:
 def _quartiles(values: Floats, groups: list[Floats]) -> list[str]:
     """Each group's quartiles, all to the decimals that suit the first."""
     found = [
-        weighted_quantiles(values, group, [0.5, 0.25, 0.75]) if group.any() else None for group in groups
+        weighted_quantiles(values[inside], group[inside], [0.5, 0.25, 0.75]) if inside.any() else None
+        for group, inside in ((group, group > 0) for group in groups)
     ]
     median, low, high = np.zeros(3) if found[0] is None else found[0]
     decimals = int(np.clip(2 - np.ceil(np.log10((high - low or abs(median) or 1) / 4)), 0, 12))

@@ -1,12 +1,13 @@
 """The one figure style, and the canvas that plot functions draw on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import cycle, islice
 from math import ceil
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len
 
 from cohortkit.errors import InputError
 from cohortkit.report._fonts import font_families
@@ -18,6 +19,8 @@ _DASHES = ("-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)), (0,
 _MARKERS = "os^DvPX*h"
 _PAGE_INCHES = 7.0
 _MOST_VECTOR_POINTS = 2000
+_LEGEND_KEY_INCHES, _LEGEND_LETTER_INCHES = 0.6, 0.056
+_UNLABELLED = ("_child", "_nolegend_", "_container")
 
 _STYLE = {
     "font.size": 9,
@@ -54,6 +57,7 @@ class Canvas:
     def __init__(self, given: Any = None) -> None:
         self._given = None if given is None else list(np.ravel(given))
         self.figure: Any = None
+        self._panels: list[Any] = []
 
     @property
     def given(self) -> int:
@@ -78,7 +82,8 @@ class Canvas:
                 self._given += [self._given[0].figure.add_subplot(other) for other in others]
             if len(self._given) < count:
                 raise InputError(f"This plot has {count} panels, so ax needs {count} axes, or one to divide.")
-            return self._given[:count]
+            self._panels = self._given[:count]
+            return self._panels
         from cohortkit.report._notebook_figure import NotebookFigure
 
         size = (width or (_PAGE_INCHES if columns > 1 else 5.2), height * rows)
@@ -86,7 +91,27 @@ class Canvas:
         grid = list(self.figure.subplots(rows, columns, squeeze=False, **shared).flat)
         for spare in grid[count:]:
             spare.remove()
-        return grid[:count]
+        self._panels = grid[:count]
+        return self._panels
+
+    def legend(
+        self, axes: Any = None, *, entries: Mapping[str, Any] | None = None, columns: int = 0, **place: Any
+    ) -> None:
+        """A legend of the labelled artists, or of `entries`: inside `axes`, or one above all panels.
+
+        `place` goes to ``Axes.legend``. The user's figure may have no room above, so there the first
+        panel takes it.
+        """
+        entries = entries or _labelled(self._panels if axes is None else [axes])
+        handles, labels = list(entries.values()), list(entries)
+        if axes is None and not self.given:
+            columns = columns or _columns_across(labels, self.figure.get_figwidth())
+            self.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+        else:
+            host = self._panels[0] if axes is None else axes
+            host.legend(
+                handles, labels, ncols=(axes is not None and columns) or 1 + len(labels) // 7, **place
+            )
 
     @staticmethod
     def label(axes: Any, *, x: Text | str = "", y: Text | str = "", title: Text | str = "") -> None:
@@ -94,6 +119,23 @@ class Canvas:
         axes.set(
             **{key: str(text) for key, text in {"xlabel": x, "ylabel": y, "title": title}.items() if text}
         )
+
+
+def _labelled(panels: list[Any]) -> dict[str, Any]:
+    # matplotlib's own search skips every label that starts with an underscore, as a user's may.
+    return {
+        label: artist
+        for axes in panels
+        for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.containers)
+        if (label := artist.get_label()) and not label.startswith(_UNLABELLED)
+    }
+
+
+def _columns_across(labels: list[str], inches: float) -> int:
+    """As few rows as the figure's width allows, evenly filled."""
+    widest = max((cell_len(line) for label in labels for line in label.splitlines()), default=0)
+    room = max(int(inches / (_LEGEND_KEY_INCHES + widest * _LEGEND_LETTER_INCHES)), 1)
+    return ceil(len(labels) / ceil(len(labels) / room)) if labels else 1
 
 
 def draw_figure(draw: Callable[[Canvas], None], given: Any = None) -> Any:

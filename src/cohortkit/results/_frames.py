@@ -33,6 +33,12 @@ def wald_table(terms: Sequence[str], estimate: Floats, std_error: Floats, confid
     )
 
 
+def ratios(logs: Any) -> Any:
+    """Ratios from their logarithms. A limit too large for a float is infinite, without a warning."""
+    with np.errstate(over="ignore"):
+        return np.exp(logs)
+
+
 def subject_table(frame: pd.DataFrame, used: Bools, columns: Mapping[str, Any]) -> pd.DataFrame:
     """The table of ``augment()``: every input row and column, then `used` and `columns`.
 

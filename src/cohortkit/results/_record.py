@@ -1,8 +1,10 @@
 """How a result came about: its settings, its rows, and what the user should know."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from cohortkit.errors import CohortkitWarning, StatisticalWarning, warn
 from cohortkit.tables.rows import RowCounts
@@ -37,4 +39,13 @@ class Notes:
 
     def record(self, settings: dict[str, Any], rows: RowCounts) -> Record:
         """`settings` are the keywords as used, with the root seed and without `jobs` or `scheduler`."""
-        return Record(settings, rows, tuple(self._notes), tuple(self._warnings))
+        return Record(_plain(settings), rows, tuple(self._notes), tuple(self._warnings))
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON holds it, so that a loaded result has the settings of the fitted one."""
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, tuple | list | set | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
