@@ -18,7 +18,7 @@ LAYERS = [
     ["tables"],
     ["compute"],
     ["text"],
-    ["errors"],
+    ["errors", "choices"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
