@@ -98,6 +98,31 @@ def test_an_interval_sets_the_digits(values, shown):
     assert cells(Table("t", Text("Estimates"), frame, confidence=0.9)).rows == [(shown,)]
 
 
+def test_a_column_keeps_one_number_of_decimals_unless_a_row_needs_far_more():
+    estimate = np.array([1.46, 1.51, 1.051, 12.34, 1.00012])
+    margin = np.array([0.15, 0.17, 0.093, 2.0, 0.00005])
+    frame = pd.DataFrame(
+        {"estimate": estimate, "conf_low": estimate - margin, "conf_high": estimate + margin}
+    )
+    rows = cells(
+        Table("t", Text("Estimates"), frame.assign(size=[0.5, 0.25, 0.05, 0, 1.5]), confidence=0.9)
+    ).rows
+    assert [row[0].split()[0] for row in rows] == ["1.46", "1.51", "1.05", "12.34", "1.000120"]
+    assert [row[1] for row in rows] == ["0.500", "0.250", "0.050", "0.000", "1.500"]
+
+
+def test_a_table_too_wide_for_a_page_is_cut_into_panels_that_lose_nothing(tmp_path):
+    wide = pd.DataFrame({"term": ["a", "b"]} | {f"profile_{k}": [k + 1e6 + 0.5, k] for k in range(20)})
+    Document(Text("Findings"), [Section(Text("Estimates"), [Table("t", Text("Estimates"), wide)])]).report(
+        tmp_path / "report.docx"
+    )
+    headings = [
+        [cell.text for cell in t.rows[0].cells] for t in docx.Document(tmp_path / "report.docx").tables
+    ]
+    assert len(headings) == 3 and {names[0] for names in headings} == {"Term"}
+    assert [name for names in headings for name in names[1:]] == list(wide.columns[1:])
+
+
 def test_one_axes_is_divided_among_a_plot_s_panels():
     figure = NotebookFigure()
     left, right = figure.subplots(1, 2)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from math import floor, isfinite, log10
 from numbers import Integral, Real
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -58,15 +59,10 @@ def cells(table: Table) -> Cells:
         if name in limits and frame[limits[name][0]].notna().any():
             level = 100 * (table.confidence or 0)
             headers.append(str(Text("{name} ({level:g}% CI)", name=header(table, name), level=level)))
-            columns.append(
-                [_interval(row, spec) for row in frame[[name, *limits[name]]].to_numpy(dtype=float)]
-            )
+            columns.append(_intervals(frame[[name, *limits[name]]].to_numpy(dtype=float), spec))
         else:
             headers.append(header(table, name))
-            whole = frame[name].dtype.kind == "f" and (frame[name].dropna() % 1 == 0).all()
-            columns.append(
-                [_cell(value, spec or (",.0f" if whole else "")) for value in frame[name].tolist()]
-            )
+            columns.append(_column(frame[name], spec))
         numeric.append(frame[name].dtype.kind in "fiu" or (len(numeric) > 0 and _look_numeric(columns[-1])))
     return Cells(headers, list(zip(*columns, strict=True)), numeric)
 
@@ -79,6 +75,42 @@ def _limits(frame: pd.DataFrame, name: str) -> tuple[str, str] | None:
 
 def _look_numeric(column: list[str]) -> bool:
     return all(re.match(r"[-<–]?[\d.]|–?$", cell) for cell in column)
+
+
+def _column(column: pd.Series, spec: str) -> list[str]:
+    values = column.tolist()
+    if spec or column.dtype.kind != "f":
+        return [_cell(value, spec) for value in values]
+    if (column.dropna() % 1 == 0).all():
+        return [_cell(value, ",.0f") for value in values]
+    return list(map(_cell, values, _even_formats(column.to_numpy(dtype=float, na_value=np.nan), least=2)))
+
+
+def _intervals(rows: Floats, spec: str) -> list[str]:
+    with np.errstate(invalid="ignore"):
+        margins = np.abs(rows[:, 1:] - rows[:, :1]).min(axis=1)
+    # Two digits of the nearer margin: more would be noise. Without one, each number has its own three.
+    formats = _even_formats(np.where(margins > 0, 10 * margins, np.nan), least=1)
+    return [_interval(row, spec or own) for row, own in zip(rows, formats, strict=True)]
+
+
+def _even_formats(sizes: Floats, least: int) -> list[str]:
+    """A format for each size, which is the column's usual one wherever that is within a digit of its own."""
+    wanted = [_decimals(size, least) for size in sizes]
+    usual = median_high([count for count in wanted if count is not None] or [least])
+    return [
+        f",.{usual if abs(count - usual) <= 1 else count}f" if count is not None else _odd_format(size, usual)
+        for size, count in zip(sizes, wanted, strict=True)
+    ]
+
+
+def _odd_format(size: float, usual: int) -> str:
+    return f",.{usual}f" if size == 0 else ".2e" if isfinite(size) else ""
+
+
+def _decimals(size: float, least: int) -> int | None:
+    """The decimals that show three digits of `size`; None if it has no such number."""
+    return max(least, 2 - floor(log10(abs(size)))) if 1e-5 <= abs(size) < 1e12 else None
 
 
 def _cell(value: Any, spec: str) -> str:
@@ -95,26 +127,13 @@ def _cell(value: Any, spec: str) -> str:
         return "∞" if number > 0 else "-∞"
     if spec == "p":
         return "<0.001" if number < 0.001 else f"{number:.3f}"
-    text = format(number, spec or _significant(number))
+    text = format(number, spec or _even_formats(np.array([number]), least=2)[0])
     return text.removeprefix("-") if not text.strip("-0.%") else text
 
 
-def _significant(size: float, decimals: int = 2) -> str:
-    """A format that shows three digits of `size`, and at least `decimals` after the point."""
-    if size == 0:
-        return f".{decimals}f"
-    if not 1e-5 <= abs(size) < 1e12:
-        return ".2e"
-    return f",.{max(decimals, 2 - floor(log10(abs(size))))}f"
-
-
 def _interval(values: Floats, spec: str) -> str:
-    estimate, low, high = values
-    if np.isnan(low) and np.isnan(high):
-        return _cell(estimate, spec)
-    nearer = min(abs(estimate - low), abs(high - estimate))
-    # Two digits of the nearer margin: more would be noise.
-    spec = spec or (_significant(10 * nearer, decimals=1) if isfinite(nearer) and nearer > 0 else "")
+    if np.isnan(values[1:]).all():
+        return _cell(values[0], spec)
     return "{} ({}, {})".format(*(_part(value, spec) for value in values))
 
 

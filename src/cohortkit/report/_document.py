@@ -19,6 +19,7 @@ class Table:
     The standard columns (`term`, `estimate`, `std_error`, `p_value`, `n`, `aic`, ...) need no header.
     Given a `confidence`, each `conf_low` and `conf_high` (or `X_low` and `X_high`) joins its `estimate`
     (or `X`) in one cell. `formats` holds format specifications by column, such as ``".1%"`` or ``"p"``.
+    A table too wide for a page is cut into panels, each of which repeats the first `keys` columns.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     confidence: float | None = None
     note: Text | None = None
+    keys: int = 1
 
 
 @dataclass(frozen=True, eq=False)

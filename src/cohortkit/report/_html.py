@@ -1,14 +1,15 @@
 """A document as one self-contained page, or as a fragment for a notebook."""
 
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from cohortkit.report._captions import numbering
-from cohortkit.report._cells import cells
 from cohortkit.report._document import Document
 from cohortkit.report._images import Images, render_figures
+from cohortkit.report._panels import panels
 from cohortkit.text import Text, current_language, shown
 
 
@@ -29,6 +30,11 @@ def _render(template: str, **values: object) -> str:
     return str(_environment().get_template(template).render(language=current_language(), **values))
 
 
+def _heading(text: str) -> list[str]:
+    """A column's name, and the bracket that ends it, which should stay on one line."""
+    return re.split(r"(?<= )(?=\([^()]{1,14}\)$)", text)
+
+
 @cache
 def _environment() -> Any:
     from jinja2 import Environment, PackageLoader
@@ -38,8 +44,9 @@ def _environment() -> Any:
     )
     environment.filters |= {
         "base64": lambda data: b64encode(data).decode(),
-        "cells": cells,
+        "heading": _heading,
         "kind": lambda block: type(block).__name__,
+        "panels": panels,
         "shown": shown,
     }
     return environment

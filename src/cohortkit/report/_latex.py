@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from cohortkit.report._cells import cells
+from cohortkit.report._cells import Cells
 from cohortkit.report._document import Document, Table
+from cohortkit.report._panels import panels
 from cohortkit.text import shown
 
 _ESCAPES = str.maketrans(
@@ -32,17 +33,28 @@ _ESCAPES = str.maketrans(
 
 
 def as_latex(document: Document) -> str:
-    preface = "% Needs \\usepackage{booktabs}; Chinese text also needs XeLaTeX with \\usepackage{ctex}.\n"
+    preface = (
+        "% Needs \\usepackage{booktabs,adjustbox}; Chinese text also needs XeLaTeX with \\usepackage{ctex}.\n"
+    )
     return "\n".join([preface, *map(_table, document.blocks(Table))])
 
 
 def _table(table: Table) -> str:
-    grid = cells(table)
     lines = [
         r"\begin{table}[htbp]",
         r"\centering\small",
         rf"\caption{{{_escaped(table.caption)}}}",
         rf"\label{{tab:{table.name}}}",
+        "\n\\par\\medskip\n".join(map(_tabular, panels(table))),
+        *([rf"\par\smallskip\footnotesize {_escaped(table.note)}"] if table.note else []),
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _tabular(grid: Cells) -> str:
+    lines = [
+        r"\begin{adjustbox}{max width=\linewidth}",
         rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in grid.numeric)}}}",
         r"\toprule",
         _row(grid.headers),
@@ -50,10 +62,9 @@ def _table(table: Table) -> str:
         *map(_row, grid.rows),
         r"\bottomrule",
         r"\end{tabular}",
-        *([rf"\par\smallskip\footnotesize {_escaped(table.note)}"] if table.note else []),
-        r"\end{table}",
+        r"\end{adjustbox}",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)
 
 
 def _row(texts: Iterable[str]) -> str:

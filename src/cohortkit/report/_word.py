@@ -9,12 +9,12 @@ from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Mm, Pt, RGBColor
-from rich.cells import cell_len
 
 from cohortkit.report._captions import numbering
-from cohortkit.report._cells import Cells, cells
+from cohortkit.report._cells import Cells
 from cohortkit.report._document import Bullets, Document, Figure, Table
 from cohortkit.report._images import Image, Images
+from cohortkit.report._panels import column_letters, panels
 from cohortkit.text import Text, shown
 
 _TEXT_WIDTH = Mm(170)
@@ -37,8 +37,10 @@ def as_word(document: Document, images: Images) -> bytes:
                         word.add_paragraph(shown(item), "List Number" if block.numbered else "List Bullet")
                 case Table():
                     _add_caption(word, labels[block], block.caption).paragraph_format.keep_with_next = True
-                    word.element.body.sectPr.addprevious(_three_line_table(cells(block)))
-                    word.add_paragraph(shown(block.note or ""), "Table Text")
+                    for panel in panels(block):
+                        word.element.body.sectPr.addprevious(_three_line_table(panel))
+                        below = word.add_paragraph(style="Table Text")  # or Word would join two tables
+                    below.add_run(shown(block.note or ""))
                 case Figure():
                     _add_image(word, images[block])
                     _add_caption(word, labels[block], block.caption)
@@ -88,10 +90,7 @@ def _add_image(word: Any, image: Image) -> None:
 
 def _three_line_table(grid: Cells) -> Any:
     """Written as XML, because python-docx takes a millisecond for each cell."""
-    needs = [
-        4 + max([*map(cell_len, name.split()), *(min(cell_len(cell), 30) for cell in column)], default=0)
-        for name, *column in zip(grid.headers, *grid.rows, strict=True)
-    ]
+    needs = [letters + 1 for letters in column_letters(grid)]
     widths = [round(_TEXT_WIDTH.twips * need / sum(needs)) for need in needs]
     half_points = max(12, min(18, 2000 // sum(needs)))
 
