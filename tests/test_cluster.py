@@ -1,11 +1,14 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
 import os
+import platform
+import resource
 import signal
 import socket
 import time
 
 import distributed
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -57,6 +60,27 @@ def test_the_data_travel_once_for_many_tasks_and_maps(client):
         for _ in range(3):
             assert parallel_map(list.count, range(10), [1, 1, 2]) == [0, 2, 1, *[0] * 7]
         assert tasks_run(client) - before == 3 * 10 + 1
+
+
+def test_many_short_tasks_travel_in_batches_and_keep_their_order(client):
+    with workers(scheduler=client):
+        before = tasks_run(client)
+        assert parallel_map(int.__mul__, range(1001), 3) == [3 * task for task in range(1001)]
+        assert tasks_run(client) - before < 100
+
+
+def fresh_pages(size, repeats):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(repeats):
+        np.ones(size).sum()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Dask tunes only glibc's allocator")
+def test_a_worker_reuses_the_memory_of_freed_arrays(client):
+    pages = 256
+    with workers(scheduler=client):
+        assert parallel_map(fresh_pages, [200], pages * 512)[0] < 20 * pages
 
 
 def slowly(shared, task):

@@ -1,10 +1,14 @@
 """Running tasks through a Dask scheduler."""
 
+import ctypes
+import os
 import pickle
+import platform
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
@@ -12,6 +16,8 @@ import cohortkit
 from cohortkit.errors import InputError, require_extra
 
 _PATIENCE_SECONDS = 4
+# Dask spends milliseconds on each task, so short ones travel together. The last batch idles the others.
+_BATCHES_PER_THREAD = 32
 
 
 @contextmanager
@@ -59,12 +65,14 @@ class Cluster:
 
     def run(self, function: Callable[[Any, Any], Any], tasks: Sequence[Any], shared: Any) -> Iterator[Any]:
         """Yield the answers in order."""
+        threads = max(sum(self._client.nthreads().values()), 1)
+        size = max(len(tasks) // (threads * _BATCHES_PER_THREAD), 1)
         # Tasks go pickled, so that Dask does not search them for keys and tasks of its own.
-        calls = [pickle.dumps((function, task)) for task in tasks]
+        calls = [pickle.dumps((function, tasks[low : low + size])) for low in range(0, len(tasks), size)]
         futures = deque(self._client.map(_call, calls, shared=self._send(shared), pure=False))
         try:
             while futures:
-                yield futures.popleft().result()
+                yield from futures.popleft().result()
         finally:
             self._client.cancel(list(futures))
 
@@ -79,6 +87,19 @@ class Cluster:
         return self._held[key]
 
 
-def _call(call: bytes, shared: Any) -> Any:
-    function, task = pickle.loads(call)
-    return function(shared, task)
+def _call(call: bytes, shared: Any) -> list[Any]:
+    _reuse_freed_memory()
+    function, tasks = pickle.loads(call)
+    return [function(shared, task) for task in tasks]
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Let glibc keep some freed memory.
+
+    In Dask's workers it keeps none, so each array gets fresh pages, and a fit takes twice as long.
+    """
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 64), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
