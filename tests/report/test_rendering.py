@@ -6,6 +6,7 @@ import subprocess
 import zipfile
 
 import docx
+import matplotlib
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -56,6 +57,14 @@ def test_figures_keep_text_as_typed_and_have_300_dpi(folder):
     assert {*AWKWARD, "0.1", "10"} <= set(map(html.unescape, texts))
     with Image.open(folder / "figures/terms.png") as image:
         assert round(image.info["dpi"][0]) == 300
+
+
+def test_the_user_s_matplotlib_settings_neither_reach_a_report_nor_change(folder, tmp_path):
+    theme = {"text.color": "white", "figure.autolayout": True, "savefig.bbox": "tight", "axes.grid": True}
+    with matplotlib.rc_context(theme):
+        write_every_format(document(), tmp_path)
+        assert {name: matplotlib.rcParams[name] for name in theme} == theme
+    assert (tmp_path / "figures/terms.svg").read_bytes() == (folder / "figures/terms.svg").read_bytes()
 
 
 def test_word_has_a_real_three_line_table(folder):

@@ -155,7 +155,9 @@ def house_style() -> Iterator[None]:
 
     lines = cycler(color=COLOURS, linestyle=list(islice(cycle(_DASHES), len(COLOURS))))
     style: Any = _STYLE | {"font.family": font_families(), "axes.prop_cycle": lines}
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()  # a notebook's dark theme or tight layout must not reach a report
+        matplotlib.rcParams.update(style)
         yield
 
 
