@@ -16,3 +16,12 @@ HazardModelName = Literal[
 ]
 HazardTruth = Literal["peaks", "weibull", "bathtub", "crossing"]
 HazardVisits = Literal["wide", "narrow", "current-status"]
+
+ClockTrainOn = Literal["controls", "all"]
+ClockRisk = Literal["auto", "probes", "adjusted", "none"]
+ClockInterval = Literal["scaled", "constant"]
+ClockReference = Literal["model", "cohort"]
+ClockPart = Literal["learners", "screens", "fills", "scores", "learning-curve"]
+MatrixScale = Literal["beta", "percent", "m", "logit", "raw"]
+MatrixOrientation = Literal["probes-in-rows", "samples-in-rows"]
+MatrixLayout = Literal["plain", "competition", "geo"]
