@@ -88,6 +88,16 @@ def test_latex_is_escaped(folder):
     assert r"\$x\$" in latex and "{[}red{]}" in latex
 
 
+def test_latex_spells_greek_and_continues_a_long_table_under_one_number(tmp_path):
+    frame = pd.DataFrame({"term": [f"Aβ{k} Δλ" for k in range(100)], "n": range(100)})
+    Document(Text("Findings"), [Section(Text("Estimates"), [Table("t", Text("Estimates"), frame)])]).report(
+        tmp_path / "tables.tex"
+    )
+    latex = (tmp_path / "tables.tex").read_text(encoding="ascii")
+    assert re.findall(r"A\$\\beta\$(\d+) \$\\Delta\$\$\\lambda\$", latex) == list(map(str, range(100)))
+    assert (latex.count(r"\begin{table}"), latex.count(r"\addtocounter"), latex.count(r"\label")) == (3, 2, 1)
+
+
 def test_the_terminal_shows_text_as_typed_and_obeys_none():
     printed = str(document())
     assert all(name in printed for name in AWKWARD) and r"bell\x07" in printed
