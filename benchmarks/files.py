@@ -27,12 +27,6 @@ def cohort(rows: int) -> pd.DataFrame:
     )
 
 
-def write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    import duckdb
-
-    duckdb.from_df(frame.astype({"id": object, "sex": object, "site": object})).write_parquet(str(path))
-
-
 # The file's name, how to write it, and the peer's name, module and call.
 FORMATS = {
     "CSV": ("a.csv", write_csv, "pandas", "pandas", pd.read_csv),
@@ -54,7 +48,7 @@ FORMATS = {
     "Stata": ("a.dta", pyreadstat.write_dta, "pandas", "pandas", pd.read_stata),
     "SAS transport": ("a.xpt", pyreadstat.write_xport, "pyreadstat", "pyreadstat", pyreadstat.read_xport),
     "RDS": ("a.rds", lambda frame, path: rdata.write_rds(path, frame), "rdata", "rdata", rdata.read_rds),
-    "Parquet": ("a.parquet", write_parquet, "pandas", "pyarrow", pd.read_parquet),
+    "Parquet": ("a.parquet", pd.DataFrame.to_parquet, "pandas", "pyarrow", pd.read_parquet),
 }
 
 

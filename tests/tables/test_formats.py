@@ -1,17 +1,20 @@
 """Workbooks, statistical packages' files and frames."""
 
 import datetime as dt
+import zipfile
+from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from pyarrow import parquet
 
 from cohortkit import InputError, read_table
 from cohortkit.tables import (
@@ -77,6 +80,58 @@ def test_merged_cells_belong_to_every_row_that_they_cover(tmp_path):
     assert read_table(tmp_path / "merged.xlsx").to_dict("list") == expected
 
 
+def test_a_stated_mark_does_not_change_a_sheets_own_numbers(tmp_path):
+    path = save_workbook(tmp_path / "t.xlsx", data=[["a", "b"], [1.234, 1.234], ["2,5", 3.125]])
+    assert read_table(path, decimal=",").to_dict("list") == {"a": [1.234, 2.5], "b": [1.234, 3.125]}
+
+
+def test_error_cells_long_ids_and_the_1904_calendar(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.epoch = openpyxl.utils.datetime.CALENDAR_MAC_1904
+    for row in ["x", "card", "day"], [1.5, 1e15, dt.date(2020, 1, 2)], ["#DIV/0!", 2, dt.date(2020, 1, 3)]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "t.xlsx")
+    frame = read_table(tmp_path / "t.xlsx")
+    assert_array_equal(frame.x, [1.5, np.nan])
+    assert frame.card.tolist() == ["1000000000000000", "2"]
+    assert frame.day.tolist() == ["2020-01-02", "2020-01-03"]
+
+
+def test_a_zipped_table_is_named_as_such(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", "a,b\n1,2\n")
+    with pytest.raises(InputError, match="Unpack it"):
+        read_table(tmp_path / "t.zip")
+
+
+def test_parquet_types(tmp_path):
+    columns = {
+        "id": [2**53 + 1, None],
+        "dose": [Decimal("0.35"), Decimal("1.10")],
+        "start": [dt.date(2020, 1, 1)] * 2,
+        "end": pa.array(pd.to_datetime(["2020-01-03", None]).tz_localize("Asia/Shanghai")),
+        "arm": pa.array(["z", "a"]).dictionary_encode(),
+        "visits": [[1], [2, 3]],
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "t.parquet")
+    frame = read_table(tmp_path / "t.parquet", missing=-99)
+    assert identifiers(frame, "id") == [str(2**53 + 1), None]
+    assert frame.dose.tolist() == [0.35, 1.1]
+    assert_array_equal(evaluate(frame, "end - start"), [2, np.nan])
+    assert categories(frame, "arm").levels == ("a", "z")
+    pd.DataFrame({"arm": pd.Categorical(["a", "z"], ["z", "a"])}).to_parquet(tmp_path / "t.parquet")
+    assert categories(read_table(tmp_path / "t.parquet"), "arm").levels == ("z", "a")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "dta"])
+def test_the_frame_can_be_edited(tmp_path, suffix):
+    path, table = tmp_path / f"t.{suffix}", pd.DataFrame({"x": [1.5, 2.5], "word": ["a", "b"]})
+    getattr(table, "to_" + {"xlsx": "excel", "dta": "stata"}.get(suffix, suffix))(path)
+    frame = read_table(path)
+    frame.loc[0, "x"], frame.loc[0, "word"] = 7, "c"
+    assert frame[["x", "word"]].to_dict("list") == {"x": [7, 2.5], "word": ["c", "b"]}
+
+
 def test_choice_of_sheet(tmp_path):
     path = save_workbook(tmp_path / "two.xlsx", one=[["a", "b"], [1, 2]], 随访=[["c", "d"], [3, 4]])
     with pytest.raises(InputError, match=r"several sheets: 'one', '随访'.*--sheet"):
@@ -116,7 +171,7 @@ def test_spss_user_missing_values_are_blank(tmp_path):
 def test_sas_transport_and_parquet(tmp_path):
     pyreadstat.write_xport(TRIAL, str(tmp_path / "t.xpt"))
     pl.DataFrame(TRIAL.to_dict("list")).write_parquet(tmp_path / "data[1].parquet")
-    duckdb.execute(f"COPY (SELECT 1 AS decoy) TO '{tmp_path}/data1.parquet'")
+    pl.DataFrame({"decoy": [1]}).write_parquet(tmp_path / "data1.parquet")
     for name in "t.xpt", "data[1].parquet":
         assert_frame_equal(read_table(tmp_path / name), TRIAL, check_dtype=False)
 
@@ -130,7 +185,8 @@ def test_files_written_by_r(name, sheet):
     assert_array_equal(numbers(frame, "smoker"), [1, np.nan, 0, 1])
     assert_array_equal(evaluate(frame, "end - start"), [10.5, 366, np.nan, np.nan])
     assert categories(frame, "arm").levels == ("placebo", "药物", "high")
-    assert identifiers(frame, "sex") == ["male", "female", "female", None]
+    assert_array_equal(frame.sex, [1, 2, 2, np.nan])
+    assert categories(frame, "sex").levels == ("male", "female")
 
 
 def test_several_r_frames_need_a_choice():

@@ -9,7 +9,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from cohortkit import InputError, read_table
-from cohortkit.tables import _bulk, _delimited, identifiers, numbers, reading_notes
+from cohortkit.compute import workers
+from cohortkit.tables import _delimited, identifiers, name_rows, numbers, reading_notes
 
 CLEAN = """\
 id,time,status,年龄,sex
@@ -92,6 +93,11 @@ REFUSED = {
     "extra cell": (CLEAN.replace("0.125", "0,125"), "Row 4 .* has 6 cells where the header has 5"),
     "cut short": (CLEAN[:-7], "Row 5 .* cut short"),
     "open quote": (CLEAN.replace("008", '"008'), "Row 3 .* quotation mark"),
+    "open quote in the last cell": (CLEAN + '011,1,0,3,"男\n012,1,0,3,男\n', "Row 6 .* quotation mark"),
+    "two open quotes": (
+        "x,note\n" + "1,a\n" * 300 + '2,"b\n3,c\n4,"d\n',
+        "Row 302 .* quotation mark",
+    ),
     "no header": ("1,2\n3,4\n", "numbers where the column names should be"),
     "header only": ("a,b\n", "no rows of data"),
     "empty": ("\n \n", "is empty"),
@@ -168,6 +174,7 @@ def test_a_name_may_be_a_number(read):
 
 def test_r_row_names_and_words_alone(read):
     assert list(read('"x"\t"y"\n"a"\t1\t2\n"b"\t3\t4\n')) == ["column_1", "x", "y"]
+    assert list(read('"x" "y"\n"a b" 1 2\n"c" 3 4\n')) == ["column_1", "x", "y"]
     assert read(",a,b\np1,yes,no\np2,no,no\n").shape == (2, 3)
     assert read("a,b,c,\nyes,no,maybe,check\nno,no,yes,\nno,yes,yes,\n").shape == (3, 4)
     assert list(read("first name\nAda L\nMary S\n")) == ["first name"]
@@ -178,6 +185,40 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="is a folder"):
         read_table(tmp_path)
+
+
+def test_a_gene_is_not_a_parquet_file(read):
+    assert list(read("PAR1,age\n1,2\n")) == ["PAR1", "age"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_of_many_blocks(read, jobs):
+    count = 90_000
+    rows = "".join(
+        f'{row},{row / 7},"one\r\n""two"", three"\r\n' + "\r\n" * (row == 80_000) for row in range(count)
+    )
+    with workers(jobs):
+        frame = read('"A title\nof two lines"\r\n\r\nrow,x,note\r\n' + rows)
+    assert frame.x.tolist() == [row / 7 for row in range(count)]
+    assert set(frame.note) == {'one\r\n"two", three'}
+    assert name_rows(frame, count - 1) == f"row {count + 4}"
+
+
+def test_rewriting_agrees_on_random_text(read, monkeypatch):
+    rng = np.random.default_rng(0)
+    pieces = ["1", "0", ".", "a", "NA", " ", '"', '""', ",", ",", "\n", "\r\n", "\r", "\0", "é"]
+    endings = ["9,1,2," + "".join(rng.choice(pieces, rng.integers(7))) for _ in range(60)]
+    direct = [outcome(read, ending) for ending in endings]
+    monkeypatch.setattr(_delimited._Text, "_has_regular_cells", lambda _: False)
+    assert [outcome(read, ending) for ending in endings] == direct
+
+
+def outcome(read, ending):
+    try:
+        frame = read(LONG + ending, "data[1].csv")
+    except InputError as error:
+        return str(error)
+    return frame.to_csv(), list(frame.dtypes), frame.attrs
 
 
 LONG = "Title\nid,x,n,group\n" + "".join(f"{row},{row / 7},{row % 5},g{row % 3}\n" for row in range(250))
@@ -200,20 +241,7 @@ ODD_ENDINGS = [
 
 
 @pytest.mark.parametrize("ending", ODD_ENDINGS)
-def test_the_shortcut_for_large_files_agrees_with_the_general_reader(read, monkeypatch, ending):
-    def outcome():
-        try:
-            frame = read(LONG + ending, "data[1].csv")
-        except InputError as error:
-            return str(error)
-        return frame.to_csv(), list(frame.dtypes), frame.attrs
-
-    general = outcome()
-    monkeypatch.setattr(_delimited, "_BULK_BYTES", 0)
-    assert outcome() == general
-
-
-def test_the_shortcut_takes_a_regular_file(tmp_path):
-    (tmp_path / "data[1].csv").write_text(LONG)
-    columns = _bulk.Bulk(tmp_path / "data[1].csv", ",", 252).columns(2, [True, True, True, False])
-    assert columns[1].tolist() == [row / 7 for row in range(250)]
+def test_rewriting_a_file_first_changes_nothing(read, monkeypatch, ending):
+    direct = outcome(read, ending)
+    monkeypatch.setattr(_delimited._Text, "_has_regular_cells", lambda _: False)
+    assert outcome(read, ending) == direct

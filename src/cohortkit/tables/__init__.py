@@ -2,6 +2,7 @@
 
 from cohortkit.tables._cells import MISSING, MISSING_NUMBER, Decimal, NotANumberError, parse_numbers
 from cohortkit.tables._encoding import find_encoding
+from cohortkit.tables._separator import find_separator
 from cohortkit.tables._source import (
     column_label,
     find_column,
@@ -13,6 +14,7 @@ from cohortkit.tables._source import (
     value_labels,
 )
 from cohortkit.tables._totals import is_summary_word
+from cohortkit.tables._unpack import UNPACKERS, UNPACKING_ERRORS
 from cohortkit.tables.columns import (
     Categories,
     categories,
@@ -32,7 +34,7 @@ from cohortkit.tables.formula import (
     parse_formula,
     variable_values,
 )
-from cohortkit.tables.read import Data, as_frame, is_text_table, read_table
+from cohortkit.tables.read import Data, as_frame, read_table
 from cohortkit.tables.rows import RowCounts, Rows
 from cohortkit.tables.status import Codes, Status, event_status, flags
 from cohortkit.tables.write import write_csv
@@ -40,6 +42,8 @@ from cohortkit.tables.write import write_csv
 __all__ = [
     "MISSING",
     "MISSING_NUMBER",
+    "UNPACKERS",
+    "UNPACKING_ERRORS",
     "Arrays",
     "Categories",
     "Codes",
@@ -65,12 +69,12 @@ __all__ = [
     "event_status",
     "find_column",
     "find_encoding",
+    "find_separator",
     "flags",
     "folded",
     "identifiers",
     "is_categorical",
     "is_summary_word",
-    "is_text_table",
     "listed",
     "name_rows",
     "numbers",

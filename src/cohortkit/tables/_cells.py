@@ -4,10 +4,16 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cohortkit.compute import Floats
+
+#: A column of a file as an Arrow array: text or, from a sheet, floats. An empty cell is null.
+Cells: TypeAlias = Any
 
 #: Blank in any column, in lower case.
 MISSING = frozenset(
@@ -18,8 +24,8 @@ DASHES = frozenset({"-", "--", "---", "–", "—", "——", "/"})
 #: Blank among numbers, dates and yes/no answers. Among other words they can be real levels.
 MISSING_NUMBER = MISSING | DASHES | {"missing", "unknown", "缺失", "未知", "不详"}
 _INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞|1\.#inf|无穷大?)")
-_COMMON_BLANKS = dict.fromkeys(("", "NA", "N/A", "NULL", "."), "nan")
-_PADDING = " \t\r\n\x00\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_MISSING_NUMBER = pa.array(sorted(MISSING_NUMBER))
+PADDING = " \t\r\n\x00\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _EXPONENT = r"(?:e[+-]?[0-9]+)?"
 _GRAMMAR = {
     mark: re.compile(
@@ -53,12 +59,12 @@ class NotANumberError(ValueError):
 
 def trimmed(cell: str) -> str:
     """Text without the padding and the separate accents that no one sees."""
-    return unicodedata.normalize("NFC", cell.strip(_PADDING))
+    return unicodedata.normalize("NFC", cell.strip(PADDING))
 
 
 def simplified(cell: str) -> str:
     """Text in lower case, with full-width and typographic signs made plain."""
-    return unicodedata.normalize("NFKC", cell.strip(_PADDING)).replace("−", "-").lower()
+    return unicodedata.normalize("NFKC", cell.strip(PADDING)).replace("−", "-").lower()
 
 
 def _number_text(cell: str) -> str:
@@ -82,7 +88,7 @@ def is_number(cell: str) -> bool:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that shows one beyond doubt, unless a word comes first."""
     for cell in cells:
-        if cell.isdigit() or is_blank_number(cell):
+        if cell.isdigit() or _TWO_READINGS.fullmatch(cell) or is_blank_number(cell):
             continue
         marks = [mark for mark, grammar in _GRAMMAR.items() if grammar.fullmatch(_number_text(cell))]
         if len(marks) == 1:
@@ -92,25 +98,40 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def parse_numbers(cells: Sequence[str], decimal: Decimal) -> Floats:
+def raw_text(cells: Cells) -> tuple[Any, bytes]:
+    """Where each cell starts, and all their bytes. One search of these beats one in each cell."""
+    _, offsets, text = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    return starts - starts[0], text[starts[0] : starts[-1]].to_pybytes()
+
+
+def blanked(cells: Cells, where: Any) -> Cells:
+    return pc.if_else(where, pa.scalar(None, pa.string()), cells) if where.true_count else cells
+
+
+def parse_numbers(cells: Sequence[str] | Cells, decimal: Decimal) -> Floats:
     """Read a column of cells as numbers, with NaN for blanks, or raise ``NotANumberError``."""
-    values = _plain_numbers(cells, decimal)
-    return _written_numbers(cells, decimal) if values is None else values
+    column = cells if isinstance(cells, pa.Array) else pa.array(cells, pa.string())
+    # Arrow is slow to fail, and an N nearly always begins NA or NULL.
+    values = None if b"N" in raw_text(column)[1] else _plain_numbers(column, decimal)
+    if values is None:
+        values = _plain_numbers(blanked(column, pc.is_in(pc.ascii_lower(column), _MISSING_NUMBER)), decimal)
+    return _written_numbers(column.fill_null("").to_pylist(), decimal) if values is None else values
 
 
-def _plain_numbers(cells: Sequence[str], decimal: Decimal) -> Floats | None:
-    """Nearly every column: digits and the table's own decimal mark, which ``float`` reads quickly."""
-    joined = "\x00".join(cells)
-    if "_" in joined or (decimal.mark == "," and "." in joined):
-        return None
-    if decimal.mark == "," and "," in joined:
-        if joined.count("\x00") != len(cells) - 1:
+def _plain_numbers(cells: Cells, decimal: Decimal) -> Floats | None:
+    """Nearly every column: digits and the table's own decimal mark, which Arrow reads quickly."""
+    if decimal.mark == ",":
+        starts, text = raw_text(cells)
+        if b"." in text:
             return None
-        cells = joined.replace(",", ".").split("\x00")
+        parts = pa.py_buffer(starts), pa.py_buffer(text.replace(b",", b".")), cells.is_valid().buffers()[1]
+        cells = pa.StringArray.from_buffers(len(cells), *parts)
     try:
-        return np.fromiter(map(float, map(_COMMON_BLANKS.get, cells, cells)), float, len(cells))
-    except ValueError:
+        values: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    except pa.ArrowInvalid:
         return None
+    return values
 
 
 def _written_numbers(cells: Sequence[str], decimal: Decimal) -> Floats:

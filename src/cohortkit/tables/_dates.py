@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from cohortkit.tables._cells import is_blank_number, simplified
 from cohortkit.tables._source import name_rows, quoted, reading_of
 from cohortkit.tables.columns import as_text, cells
 
+DAY_SECONDS = 86_400
 _EPOCH = dt.datetime(1970, 1, 1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -61,12 +63,19 @@ def compact_days(values: Floats) -> Floats:
     return np.where(np.isinf(values), values, result)
 
 
+def from_seconds(seconds: Floats, origin: str | None) -> Any:
+    """Seconds since ``origin`` as dates or, without one, as durations. Infinity is a blank."""
+    finite = np.where(np.isinf(seconds), np.nan, seconds)
+    elapsed = np.rint(finite * 1000).astype("timedelta64[ms]")
+    return elapsed if origin is None else np.datetime64(origin, "ms") + elapsed
+
+
 def days(frame: pd.DataFrame, name: str) -> Floats:
     """A column of dates as days since 1970, with NaN for blanks."""
     series = frame[name]
     if series.dtype.kind == "M":
-        elapsed = pd.to_datetime(series, utc=True) - pd.Timestamp(_EPOCH, tz="UTC")
-        return np.asarray((elapsed / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan))
+        moments = pd.to_datetime(series, utc=True).dt.tz_convert(_zone(frame, series)).dt.tz_localize(None)
+        return np.asarray((moments.to_numpy() - np.datetime64(_EPOCH, "s")) / np.timedelta64(1, "D"))
     column = cells(frame, name)
     matches = [_match(level) for level in column.levels]
     year_last = any(match and match.re is _YEAR_LAST for match in matches)
@@ -79,6 +88,13 @@ def days(frame: pd.DataFrame, name: str) -> Floats:
             rows = name_rows(frame, column.rows_with(level))
             raise InputError(f"Column {quoted(name)} has {quoted(level)} in {rows}, {error}.") from None
     return column.spread(values)
+
+
+def _zone(frame: pd.DataFrame, series: pd.Series) -> Any:
+    """The zone in which to read a column's clock: the table's first, since its plain dates are local too."""
+    if not isinstance(series.dtype, pd.DatetimeTZDtype):
+        return "UTC"
+    return next(dtype.tz for dtype in frame.dtypes if isinstance(dtype, pd.DatetimeTZDtype))
 
 
 def _days_of(cell: str, match: re.Match[str] | None, order: str | None) -> float:

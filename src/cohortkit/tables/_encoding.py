@@ -10,7 +10,9 @@ def find_encoding(content: bytes, file: str) -> str:
     """The name of the codec that reads this text. A byte-order mark may be left in what it decodes."""
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10.0, steps=3, chunk_size=2000)
+    matches = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=10.0, steps=3, chunk_size=2000, preemptive_behaviour=False
+    )
     best = matches.best()
     if best is None:
         raise InputError(

@@ -64,6 +64,13 @@ class Evaluator:
     known_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     quantities: dict[str, Quantity] = field(default_factory=dict)
     factors: dict[str, Categories] = field(default_factory=dict)
+    _series: dict[str, pd.Series] = field(default_factory=dict)
+
+    def series(self, name: str) -> pd.Series:
+        """A column as the frame holds it. Taking one out is a large part of a small fit's time."""
+        if name not in self._series:
+            self._series[name] = self.frame[name]
+        return self._series[name]
 
     def column(self, name: str) -> Quantity:
         """A column of numbers or dates."""
@@ -75,7 +82,7 @@ class Evaluator:
                 self.quantities[name] = Quantity(np.full(len(self.frame), single.values[0]), single.is_date)
             else:
                 found = find_column(self.frame, name)
-                series = self.frame[found]
+                series = self.series(found)
                 is_date = holds_dates(series)
                 values = days(self.frame, found) if is_date else series_numbers(self.frame, found, series)
                 self.quantities[name] = Quantity(values, is_date)

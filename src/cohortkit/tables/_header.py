@@ -5,13 +5,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from cohortkit.errors import InputError
-from cohortkit.tables._cells import (
-    DASHES,
-    MISSING,
-    is_blank_number,
-    is_number,
-    trimmed,
-)
+from cohortkit.tables._cells import DASHES, MISSING, is_blank_number, is_number, trimmed
 from cohortkit.tables._source import quoted
 
 Row: TypeAlias = list[str]
@@ -80,10 +74,8 @@ def _could_be_names(row: Row, below: list[Row]) -> bool:
     columns = list(zip(row[:_SAMPLE_COLUMNS], *others, strict=False))
     if any(map(is_number, cells)):
         # A name may be a number, such as a year, so look at what stands above the numbers.
-        if not any(map(_is_word, cells)):
-            return False
-        tops = [top for top, *rest in columns if _all_numbers(rest)]
-        return 2 * sum(map(_is_word, tops)) > len(tops)
+        named = sum(_all_numbers(rest) for top, *rest in columns if _is_word(top))
+        return named > 0 and named > sum(_all_numbers(rest) for top, *rest in columns if not _is_word(top))
     return 2 * sum(top in rest for top, *rest in columns if top) < len(cells[:_SAMPLE_COLUMNS])
 
 
@@ -114,5 +106,5 @@ def refuse_second_header(head: list[Row], header_row: int, file: str) -> None:
 
 
 def _all_numbers(cells: Iterable[str]) -> bool:
-    filled = [cell for cell in cells if not is_blank_number(cell)]
-    return bool(filled) and all(map(is_number, filled))
+    are_numbers = (is_number(cell) for cell in cells if not is_blank_number(cell))
+    return next(are_numbers, False) and all(are_numbers)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cohortkit.errors import InputError
+from cohortkit.tables._source import folded, listed, quoted
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,13 @@ class Options:
             raise InputError(
                 f"The encoding {self.encoding!r} is unknown. Usual ones are utf-8, gbk, big5 and cp1252."
             ) from None
+
+
+def chosen_name(names: list[str], wanted: str | int, file: str, noun: str) -> str:
+    """The sheet or object that a user asked for, by its name or by its number from 1."""
+    for name in (*(name for name in names if name == wanted), *names):
+        if not isinstance(wanted, int) and folded(name) == folded(wanted):
+            return name
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"{file} has no {noun} {quoted(wanted)}. Counting from 1, it has {listed(names)}.")

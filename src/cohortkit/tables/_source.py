@@ -27,14 +27,23 @@ def reading_of(frame: pd.DataFrame) -> Mapping[str, Any]:
     return reading
 
 
+def remember_labels(
+    frame: pd.DataFrame, of_values: Mapping[str, Mapping[Any, str]], of_columns: Mapping[str, str | None]
+) -> pd.DataFrame:
+    """Keep a file's labels with its frame."""
+    for key, labels in ("value_labels", of_values), ("column_labels", of_columns):
+        frame.attrs[key] = Remembered({name: label for name, label in labels.items() if label})
+    return frame
+
+
 def value_labels(frame: pd.DataFrame, column: str) -> Mapping[Any, str]:
-    """The labels that an SPSS, Stata or SAS file gives to a column's codes."""
+    """The labels that an SPSS, Stata, SAS or R file gives to a column's codes."""
     labels: Mapping[Any, str] = frame.attrs.get("value_labels", {}).get(column, {})
     return labels
 
 
 def column_label(frame: pd.DataFrame, column: str) -> str:
-    """The description that an SPSS, Stata or SAS file gives to a column, or else its name."""
+    """The description that an SPSS, Stata, SAS or R file gives to a column, or else its name."""
     return str(frame.attrs.get("column_labels", {}).get(column) or column)
 
 

@@ -13,9 +13,7 @@ _WORDS = (
     *("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "mean", "average", "median"),
     *("合计", "总计", "共计", "小计", "总和", "总数", "汇总", "平均", "平均值", "均值"),
 )
-_SPELLINGS = sorted(
-    {case(word) for word in _WORDS for case in (str.lower, str.upper, str.title, str.capitalize)}
-)
+_SPELLINGS = {case(word) for word in _WORDS for case in (str.lower, str.upper, str.title, str.capitalize)}
 _SUMMARY = re.compile(rf"(?:{'|'.join(_WORDS)})(?: ?[:(].*)?|total .*")
 _LAST_ROWS = 5
 
@@ -32,11 +30,12 @@ def refuse_summary_rows(frame: pd.DataFrame, *, throughout: bool) -> None:
     ``throughout`` looks in every row, and also refuses a last row that sums the others without a label.
     """
     start = max(len(frame) - _LAST_ROWS, 1)
-    for name in [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]:
+    for name in _worded(frame):
         column = frame[name]
-        last = enumerate(column.iloc[start:].tolist(), start)
+        last = enumerate(column.array[start:].tolist(), start)
         positions = [position for position, cell in last if isinstance(cell, str) and is_summary_word(cell)]
-        if throughout:
+        # pandas is quick to search its own strings, but a set is quicker with Python's.
+        if throughout and (column.dtype != object or not _SPELLINGS.isdisjoint(column.tolist())):
             positions += np.flatnonzero(column.isin(_SPELLINGS))[:1].tolist()
         for position in positions:
             if _is_label(frame, name, position):
@@ -49,7 +48,7 @@ def refuse_summary_rows(frame: pd.DataFrame, *, throughout: bool) -> None:
 
 def refuse_repeated_header(frame: pd.DataFrame) -> None:
     """Refuse a row that repeats the column names, as where files were pasted together."""
-    worded = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+    worded = _worded(frame)
     if 2 * len(worded) > frame.shape[1]:
         repeats = sum(frame[name].to_numpy(dtype=object, na_value=None) == name for name in worded)
         if (rows := np.asarray(repeats) > max(frame.shape[1] / 2, 1)).any():
@@ -57,6 +56,12 @@ def refuse_repeated_header(frame: pd.DataFrame) -> None:
                 f"The column names, such as {quoted(worded[0])}, appear again in {name_rows(frame, rows)}. "
                 "Keep one row of names and one table in a file."
             )
+
+
+def _worded(frame: pd.DataFrame) -> list[str]:
+    return [
+        name for name, dtype in zip(frame.columns, frame.dtypes.tolist(), strict=True) if dtype.kind == "O"
+    ]
 
 
 def _is_label(frame: pd.DataFrame, name: str, position: int) -> bool:
@@ -80,9 +85,10 @@ def _summed_columns(frame: pd.DataFrame, position: int) -> list[str]:
     for name, column in frame.items():
         if column.dtype.kind in "fiu":
             values = column.to_numpy(dtype=float, na_value=np.nan)
+            if np.isnan(values[position]) or (values[:position] >= values[position]).any():
+                continue
             above = values[:position][np.isfinite(values[:position])]
-            total = above.sum()
-            if np.count_nonzero(above) >= 3 and total > above.max() and np.isclose(values[position], total):
+            if np.count_nonzero(above) >= 3 and np.isclose(values[position], above.sum()):
                 summed.append(name)
     return summed
 

@@ -3,16 +3,23 @@
 import datetime as dt
 import re
 import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from cohortkit.errors import InputError
-from cohortkit.tables._layout import frame_from_rows
-from cohortkit.tables._options import Options
-from cohortkit.tables._source import folded, listed, quoted
+from cohortkit.tables._cells import Cells
+from cohortkit.tables._column_types import EXACT_DIGITS, ID_NAME
+from cohortkit.tables._header import Row
+from cohortkit.tables._layout import frame_from_grid
+from cohortkit.tables._options import Options, chosen_name
+from cohortkit.tables._source import listed
 from cohortkit.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_limit, check_shape
 
 _SAVE_AS_CSV = "Delete any stray cells far from the table, or save the sheet as CSV."
@@ -31,9 +38,8 @@ def read_workbook(path: Path, options: Options) -> pd.DataFrame:
     sheet = _chosen_sheet(workbook, options.sheet, path.name, merges=merges)
     last_row, last_column = sheet.end or (0, 0)
     check_shape(path.name, last_row + 1, last_column + 1, MAX_SHEET_CELLS)
-    values = _cell_values(sheet, merges=merges)
-    rows = ([_cell_text(cell) for cell in row] for row in values)
-    frame = frame_from_rows(rows, path.name, options)
+    values = _cell_values(sheet, merges=merges)[: options.last_row]
+    frame = frame_from_grid(_Sheet(values, options.decimal or "."), path.name, options)
     if len(workbook.sheet_names) > 1:
         frame.attrs["reading"]["sheet"] = sheet.name
     return frame
@@ -44,6 +50,8 @@ def _check_archive(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         check_limit(path.name, size, "bytes when unpacked", MAX_UNPACKED_BYTES, _SAVE_AS_CSV)
+        if not {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+            raise InputError(f"{path.name} is a zip archive and no workbook. Unpack it, and name the table.")
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                 with archive.open(name) as sheet:
@@ -86,19 +94,9 @@ def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None, file: st
     return tables[0]
 
 
-def chosen_name(names: list[str], wanted: str | int, file: str, noun: str) -> str:
-    """The sheet or object that a user asked for, by its name or by its number from 1."""
-    for name in (*(name for name in names if name == wanted), *names):
-        if not isinstance(wanted, int) and folded(name) == folded(wanted):
-            return name
-    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise InputError(f"{file} has no {noun} {quoted(wanted)}. Counting from 1, it has {listed(names)}.")
-
-
 def _cell_values(sheet: Any, *, merges: bool) -> list[list[object]]:
     """A sheet's rows from its first. A cell merged down a column belongs to each row that it covers."""
-    rows: list[list[object]] = sheet.to_python(skip_empty_area=False)
+    rows: list[list[object]] = sheet.to_python(skip_empty_area=False, empty_as_none=True)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
         if left == right and rows and left < len(rows[0]):
             for row in rows[top + 1 : bottom + 1]:
@@ -106,10 +104,37 @@ def _cell_values(sheet: Any, *, merges: bool) -> list[list[object]]:
     return rows
 
 
-def _cell_text(cell: object) -> str:
-    """A cell as text that reads back to the same value, so that sheets and text files are typed alike."""
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
-    if isinstance(cell, dt.timedelta):
-        return repr(cell / dt.timedelta(days=1))
-    return str(cell)
+@dataclass(frozen=True)
+class _Sheet:
+    """``mark`` is the decimal mark of the numbers that are stored as text."""
+
+    values: list[list[object]]
+    mark: str
+    separator = None
+
+    def rows(self) -> Iterator[Row]:
+        return (list(map(self._text, row)) for row in self.values)
+
+    def columns(self, header: Row, header_row: int) -> list[Cells]:
+        below = self.values[header_row:]
+        return [self._column([row[place] for row in below], name) for place, name in enumerate(header)]
+
+    def _column(self, cells: list[object], name: str) -> Cells:
+        """A column as numbers if it plainly holds nothing else, and otherwise as text."""
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds and kinds <= {float, int} and not ID_NAME.search(name):
+            numbers = pa.array(cells, pa.float64())
+            if pc.max(pc.abs(numbers)).as_py() < 10**EXACT_DIGITS:
+                return numbers
+        if kinds != {str} or "" in cells:
+            cells = [self._text(cell) or None for cell in cells]
+        return pa.array(cells, pa.string())
+
+    def _text(self, cell: object) -> str:
+        """A cell as text that reads back to the same value, so that sheets and text files are typed alike."""
+        if isinstance(cell, dt.timedelta):
+            cell = cell / dt.timedelta(days=1)
+        if isinstance(cell, float):
+            is_whole = cell.is_integer() and abs(cell) < 1e18
+            return str(int(cell)) if is_whole else repr(cell).replace(".", self.mark)
+        return "" if cell is None else str(cell)

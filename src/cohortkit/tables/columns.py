@@ -160,9 +160,11 @@ def is_categorical(frame: pd.DataFrame, name: str) -> bool:
     series = frame[name]
     if isinstance(series.dtype, pd.CategoricalDtype):
         return True
-    if labels := value_labels(frame, name):
-        return bool(series.dropna().isin(list(labels)).all())
-    return series.dtype.kind not in "fiubmM" and not _meant_as_numbers(cells(frame, name))
+    labels = value_labels(frame, name)
+    if series.dtype.kind in "fiubmM":
+        return bool(labels) and bool(series.dropna().isin(list(labels)).all())
+    column = cells(frame, name)
+    return bool(labels and set(column.levels) <= set(map(as_text, labels))) or not _meant_as_numbers(column)
 
 
 def _meant_as_numbers(column: Categories) -> bool:

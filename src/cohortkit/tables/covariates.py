@@ -88,8 +88,7 @@ class Covariates:
         return False
 
     def _holds_categories(self, name: str) -> bool:
-        frame = self._evaluator.frame
-        series = frame[name]
+        frame, series = self._evaluator.frame, self._evaluator.series(name)
         if series.dtype.kind in "fiub" and not value_labels(frame, name):
             return False
         return not holds_dates(series) and is_categorical(frame, name)

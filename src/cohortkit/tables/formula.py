@@ -106,19 +106,19 @@ def parse_formula(text: str, frame: pd.DataFrame) -> Formula:
     """Parse a formula, and check its names against a table's columns."""
     if not isinstance(text, str):
         raise InputError(f"The formula must be text, {_EXAMPLE}. It comes first, and the data second.")
-    tree = parse(text, tuple(frame.columns))
+    tree = parse(text, _names(frame))
     if tree.signs != ("~",):
         raise InputError(f"The formula {quoted(text)} needs an outcome, one ~ and terms, {_EXAMPLE}.")
     kind, outcome = _outcome(tree.arguments[0])
     outcome = {role: _resolved(node, frame) for role, node in outcome.items()}
     taken = {name for node in outcome.values() for name in node.names()}
-    terms = expand(_resolved(tree.arguments[1], frame), [name for name in frame.columns if name not in taken])
+    terms = expand(_resolved(tree.arguments[1], frame), [name for name in _names(frame) if name not in taken])
     return Formula(text, kind, outcome, tuple(terms))
 
 
 def covariates_of(frame: pd.DataFrame, terms: str | Sequence[str]) -> Covariates:
     """Covariates with no outcome: a right side such as ``"age + C(site)"``, or a list of columns or terms."""
-    columns = tuple(frame.columns)
+    columns = _names(frame)
     texts = [terms] if isinstance(terms, str) else terms
     nodes = [Node("name", text) if text in columns else parse(text, columns) for text in texts]
     total = Node("chain", "", (Node("number", "1"), *nodes), ("+",) * len(nodes))
@@ -127,15 +127,18 @@ def covariates_of(frame: pd.DataFrame, terms: str | Sequence[str]) -> Covariates
 
 def evaluate(frame: pd.DataFrame, expression: str) -> Floats:
     """A column or an expression of times, such as ``entered - born``, with NaN for blanks."""
-    node = (
-        Node("name", expression) if expression in frame.columns else parse(expression, tuple(frame.columns))
-    )
+    node = Node("name", expression) if expression in frame.columns else parse(expression, _names(frame))
     return _times(frame, _resolved(node, frame))
 
 
 def variable_values(frame: pd.DataFrame, name: str) -> Floats:
     """A design's number or date variable as it enters the formula: dates are days since 1970."""
     return Evaluator(frame).column(name).values.copy()
+
+
+def _names(frame: pd.DataFrame) -> tuple[str, ...]:
+    # From pandas 3 on, stepping through the names is much slower than listing them.
+    return tuple(frame.columns.tolist())
 
 
 def _outcome(node: Node) -> tuple[str, dict[str, Node]]:

@@ -9,17 +9,19 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cohortkit.errors import InputError
+from cohortkit.errors import InputError, as_list
 from cohortkit.tables._options import Options
+from cohortkit.tables._parquet import read_parquet
 from cohortkit.tables._source import Remembered, quoted
+from cohortkit.tables._statistical import STATISTICAL_READERS, read_statistical
 from cohortkit.tables._totals import refuse_repeated_header, refuse_summary_rows
-from cohortkit.tables._typed_files import STATISTICAL_READERS, read_parquet, read_r, read_statistical
 from cohortkit.tables.columns import as_text, cells
 from cohortkit.tables.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 
 #: A path, or a pandas or polars frame.
 Data: TypeAlias = Any
 
+_PARQUET_START = b"PAR1\x15"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -68,8 +70,8 @@ def read_table(
         If the file is missing, damaged, ambiguous or past a limit.
     """
     file = Path(path).expanduser()
-    codes = [missing] if isinstance(missing, str) or not isinstance(missing, Iterable) else missing
-    options = Options(sheet, encoding, decimal, dates, header_row, last_row, tuple(map(as_text, codes)))
+    codes = tuple(map(as_text, as_list(missing)))
+    options = Options(sheet, encoding, decimal, dates, header_row, last_row, codes)
     frame = _read(file, options)
     is_grid = "reading" in frame.attrs
     if not is_grid:
@@ -94,7 +96,7 @@ def _read(path: Path, options: Options) -> pd.DataFrame:
         raise InputError(f"The data file {path} {problem}.")
     try:
         with path.open("rb") as file:
-            start = file.read(4)
+            start = file.read(5)
     except OSError as error:
         raise InputError(f"The data file {path} cannot be opened: {error.strerror}.") from None
     if not start:
@@ -115,11 +117,13 @@ def _reader(suffix: str, start: bytes) -> tuple[Callable[[Path, Options], pd.Dat
     if suffix in STATISTICAL_READERS:
         return read_statistical, "the SPSS, Stata or SAS file that its name says"
     if suffix in (".rds", ".rda", ".rdata"):
+        from cohortkit.tables._r import read_r
+
         return read_r, "an R data file"
-    if start == b"PAR1" or suffix == ".parquet":
+    if start == _PARQUET_START or suffix == ".parquet":
         return read_parquet, "a Parquet file"
     # Hospital systems often export text under the name .xls, so the content decides.
-    if start in _WORKBOOK_STARTS:
+    if start.startswith(_WORKBOOK_STARTS):
         from cohortkit.tables._workbook import read_workbook
 
         return read_workbook, "a workbook that opens without a password"
@@ -128,17 +132,18 @@ def _reader(suffix: str, start: bytes) -> tuple[Callable[[Path, Options], pd.Dat
     return read_delimited, None
 
 
-def is_text_table(path: Path) -> bool:
-    """Whether ``read_table`` would read a file as delimited text."""
-    with path.open("rb") as file:
-        return _reader(path.suffix.lower(), file.read(4))[1] is None
-
-
 def _with_blanks(frame: pd.DataFrame, codes: tuple[str, ...]) -> pd.DataFrame:
-    for name in frame.columns if codes else ():
-        column = cells(frame, name)
-        if (blank := column.spread([level in codes for level in column.levels]) == 1).any():
-            frame[name] = frame[name].mask(blank)
+    if not codes:
+        return frame
+    numbers = pd.to_numeric(pd.Series(codes), errors="coerce").dropna()
+    for name, series in frame.items():
+        if series.dtype.kind in "fiu":
+            blank = series.isin(numbers)
+        else:
+            column = cells(frame, name)
+            blank = column.spread([level in codes for level in column.levels]) == 1
+        if blank.any():
+            frame[name] = series.mask(blank)
     return frame
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.compute import Bools, Floats
-from cohortkit.errors import InputError
+from cohortkit.errors import InputError, as_list
 from cohortkit.tables._cells import DASHES, is_blank_number, is_number, simplified
 from cohortkit.tables._source import find_column, listed, name_rows, quoted, value_labels
 from cohortkit.tables.columns import Categories, as_text, cells, series_numbers
@@ -61,7 +61,7 @@ def event_status(
     """
     name = find_column(frame, name)
     given = {"event": event, "alive": alive, "unknown": unknown, "censored": censored}
-    named = {role: codes for role, value in given.items() if (codes := _as_list(value))}
+    named = {role: codes for role, value in given.items() if (codes := list(map(as_text, as_list(value))))}
     if not named:
         return Status(_answers(frame, name, _NAME_THE_EVENT))
     column = cells(frame, name)
@@ -102,14 +102,6 @@ def _unnamed_codes(
 def _filled(frame: pd.DataFrame, name: str, levels: Iterable[str]) -> list[str]:
     labels = _labels(frame, name)
     return [level for level in levels if not is_blank_number(labels.get(level) or level)]
-
-
-def _as_list(codes: Codes) -> list[str]:
-    if codes is None:
-        return []
-    if isinstance(codes, str) or not isinstance(codes, Iterable):
-        return [as_text(codes)]
-    return [as_text(code) for code in codes]
 
 
 def _key(code: str) -> str:
