@@ -11,11 +11,12 @@ from sklearn.metrics import adjusted_rand_score
 import cohortkit as ck
 from cohortkit.profiles import _clustering, _derivatives
 from cohortkit.profiles._bootstrap import draw_indicators
-from cohortkit.profiles._covariates import only_values
 from cohortkit.profiles._derivatives import Point, differentiate
-from cohortkit.profiles._inference import Sampling, accumulate, chi_square_sum_tail
+from cohortkit.profiles._inference import Sampling, accumulate
+from cohortkit.profiles._layout import Indicators
 from cohortkit.profiles._sequence import search_rows
 from cohortkit.profiles._structure import COVARIANCES, VARIANCES
+from cohortkit.profiles._vlmr import chi_square_sum_tail
 
 STRUCTURES = [(variances, covariances) for covariances in COVARIANCES for variances in VARIANCES]
 
@@ -92,7 +93,7 @@ def test_criteria_and_intervals_follow_their_definitions(mixed):
 
 def test_the_sample_of_a_large_table_stands_for_all_rows():
     values = np.random.default_rng(0).normal(size=(2, 50_000))
-    few = search_rows(only_values(values, np.ones(50_000)), np.random.default_rng(1))
+    few = search_rows(Indicators.complete(values, np.ones(50_000)), np.random.default_rng(1))
     assert np.mean(few.values**2) > 1.3
     assert_allclose(np.average(few.values**2, axis=1, weights=few.weights), 1, atol=0.06)
 

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 import cohortkit as ck
 from cohortkit.profiles import _study
-from cohortkit.profiles._em import separation
+from cohortkit.profiles._estimate import evaluate
 from cohortkit.profiles._evidence import Evidence
 from cohortkit.profiles._fit import as_fit
 from cohortkit.profiles._input import log_jacobian
@@ -117,7 +117,7 @@ def from_mplus_estimates(result, fits, stored, **settings):
             Mixture.unpack(converge(sample, start.packed()[None], 1e-11).theta[0], 4, 0),
         )
     (mixture,) = optima[structure, stored["K"]]
-    solution = Solution(structure, stored["K"], result.model.fit.tally, mixture, separation(sample, mixture))
+    solution = Solution(structure, stored["K"], result.model.fit.tally, evaluate(sample, mixture))
     fit = as_fit(solution, subjects.data, log_jacobian(measurement, subjects.data))
     names = tuple(map(str, range(1, stored["K"] + 1)))
     model = replace(
@@ -267,7 +267,7 @@ def test_penguin_bch_means_agree_with_stepmix(public, answers):
 
 
 def test_the_study_reproduces_the_stored_simulation(answers, monkeypatch):
-    monkeypatch.setattr(_study, "Recipe", partial(_study.Recipe, starts=10))
+    monkeypatch.setattr(_study, "Recipe", partial(_study.Recipe, starts=10, thorough=False))
     runs, stored = 4, answers["simulation_own_calculation"]
     tables = ck.profiles.study(runs).tables
     ours = tables["misclassification"].set_index(["classes", "design"])

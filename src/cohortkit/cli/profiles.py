@@ -1,14 +1,20 @@
 """cohortkit profiles, and its simulator and study."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
+from cohortkit.choices import (
+    ProfileCovariances,
+    ProfileCovariateMethod,
+    ProfileErrors,
+    ProfileOutcomeMethod,
+    ProfileVariances,
+    ProfileVlmr,
+)
 from cohortkit.cli.options import Computing, Flag, Output, Several
 from cohortkit.cli.reading import Reading
 from cohortkit.errors import InputError
 
-Variances = Literal["equal", "varying"]
-Covariances = Literal["zero", "equal", "varying"]
 Names = Annotated[list[str] | None, Several]
 
 
@@ -17,8 +23,8 @@ def profiles(
     /,
     *columns: str,
     classes: Annotated[tuple[int, ...], Several] = (1, 2, 3, 4, 5, 6),
-    variances: Annotated[tuple[Variances, ...], Several] = ("equal", "varying"),
-    covariances: Annotated[tuple[Covariances, ...], Several] = ("zero",),
+    variances: Annotated[tuple[ProfileVariances, ...], Several] = ("equal", "varying"),
+    covariances: Annotated[tuple[ProfileCovariances, ...], Several] = ("zero",),
     starts: int = 200,
     bootstrap: int = 0,
     categorical: Names = None,
@@ -27,18 +33,18 @@ def profiles(
     weights: str | None = None,
     sampling_weights: str | None = None,
     cluster: str | None = None,
-    covariate_method: Literal["three-step", "bch", "one-step"] = "three-step",
-    outcome_method: Literal["bch", "three-step"] = "bch",
+    covariate_method: ProfileCovariateMethod = "three-step",
+    outcome_method: ProfileOutcomeMethod = "bch",
     reference: int | None = None,
     truth: str | None = None,
-    errors: Literal["robust", "information"] = "robust",
-    vlmr: Literal["mplus", "vuong"] = "mplus",
+    errors: ProfileErrors = "robust",
+    vlmr: ProfileVlmr = "mplus",
     bound_variances: Flag = False,
     tolerance: float = 1e-7,
     confidence: float = 0.95,
     select: int | None = None,
-    select_variances: Variances | None = None,
-    select_covariances: Covariances | None = None,
+    select_variances: ProfileVariances | None = None,
+    select_covariances: ProfileCovariances | None = None,
     names: Names = None,
     saved: Path | None = None,
     reading: Reading = Reading(),

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from cohortkit import tables
+from cohortkit.choices import ProfileCovariateMethod, ProfileOutcomeMethod
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError, check_choice
-from cohortkit.profiles._covariates import bch_logit, bch_weights, one_step_logit, three_step_logit
-from cohortkit.profiles._em import posterior
+from cohortkit.profiles._covariates import bch_logit, one_step_logit, three_step_logit
+from cohortkit.profiles._estimate import posterior
 from cohortkit.profiles._inference import Sampling
 from cohortkit.profiles._input import Subjects
 from cohortkit.profiles._model import CovariateFit, OutcomeFit, ProfilesModel
@@ -20,9 +22,6 @@ from cohortkit.profiles._structure import Mixture
 from cohortkit.results import wald_table
 from cohortkit.tables import quoted
 from cohortkit.tables.design import Design
-
-COVARIATE_METHODS = ("three-step", "bch", "one-step")
-OUTCOME_METHODS = ("bch", "three-step")
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class Assignment:
         return np.asarray(self.posterior.argmax(axis=1))
 
     def bch_weights(self) -> Floats:
-        return bch_weights(self.model.estimate.errors, self.assigned)
+        return self.model.estimate.bch_weights()[self.assigned]
 
     def _among(self, complete: Bools) -> tuple[Ints, Sampling]:
         """Rows are dropped only now, so that the error matrix comes from everybody."""
@@ -99,7 +98,7 @@ class Assignment:
         return rows, self.subjects.sampling.take(rows)
 
     def covariates(self, terms: Sequence[str], method: str) -> CovariateFit:
-        check_choice("The covariate method", method, COVARIATE_METHODS)
+        check_choice("The covariate method", method, get_args(ProfileCovariateMethod))
         design, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used)
         (rows, sampling), estimate, refitted = self._among(complete), self.model.estimate, None
         if method == "one-step":
@@ -108,9 +107,9 @@ class Assignment:
             data, optima = self.subjects.data.take(rows), [estimate.mixture, *self._rivals]
             logit, refitted = one_step_logit(x, data, self.model.fit.structure, optima, sampling)
         elif method == "bch":
-            logit = bch_logit(x, self.assigned[rows], estimate.errors, sampling)
+            logit = bch_logit(x, self.bch_weights()[rows], sampling)
         else:
-            self.bch_weights()  # refuses an error matrix under which the assignments say nothing
+            estimate.bch_weights()  # refuses an error matrix under which the assignments say nothing
             logit = three_step_logit(
                 x, self.assigned[rows], estimate.errors, estimate.mixture.proportions, sampling
             )
@@ -118,7 +117,7 @@ class Assignment:
         return CovariateFit(method, design.columns, sources, logit, refitted)
 
     def outcome(self, name: str, method: str) -> OutcomeFit:
-        check_choice("The outcome method", method, OUTCOME_METHODS)
+        check_choice("The outcome method", method, get_args(ProfileOutcomeMethod))
         column = read_outcome(self.subjects.frame, name, self.subjects.used)
         complete = self.subjects.used & ~column.blank
         (rows, sampling), y, estimate = self._among(complete), column.values[complete], self.model.estimate

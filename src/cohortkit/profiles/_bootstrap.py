@@ -19,7 +19,7 @@ from cohortkit.profiles._search import (
 from cohortkit.profiles._structure import Mixture, Structure
 
 # Hunting for narrow classes would only add chance gains to data and draws alike, and cost power.
-DRAW_RECIPE = Recipe(starts=20, passes=9, finished=4, tolerance=1e-5, narrow=False)
+DRAW_RECIPE = Recipe(starts=20, passes=9, finished=4, tolerance=1e-5, narrow=False, thorough=False)
 # Where the data get the same search as the draws, stopping sooner affects both alike.
 _MATCHED_RECIPE = replace(DRAW_RECIPE, passes=6, tolerance=1e-3)
 _PASSES_PER_DRAW = 1000

@@ -45,6 +45,13 @@ def why_inadmissible(measurement: Measurement, fit: Fit) -> Text:
     return Text("no start converged")
 
 
+def narrow_indicators(measurement: Measurement, fit: Fit) -> list[str]:
+    if fit.estimate is None:
+        return []
+    narrowest = fit.estimate.mixture.variances.min(axis=0)
+    return [measurement.continuous[j] for j in np.flatnonzero(narrowest < NARROW_VARIANCE)]
+
+
 def _concerns(model: ProfilesModel, fit: Fit) -> Iterator[tuple[Text, Text]]:
     """Each as a few words for the comparison table, and as a sentence."""
     measurement, estimate = model.measurement, fit.estimate
@@ -61,10 +68,7 @@ def _concerns(model: ProfilesModel, fit: Fit) -> Iterator[tuple[Text, Text]]:
             Text("small class"),
             Text("The smallest profile holds only {share:.1%} of the rows.", share=float(smallest)),
         )
-    narrowest = estimate.mixture.variances.min(axis=0)
-    if names := [
-        name for name, value in zip(measurement.continuous, narrowest, strict=True) if value < NARROW_VARIANCE
-    ]:
+    if names := narrow_indicators(measurement, fit):
         yield (
             Text("narrow class: {names}", names=names),
             Text(

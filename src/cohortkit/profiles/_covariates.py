@@ -1,6 +1,6 @@
 """Covariates that predict the class: three-step ML, BCH and one-step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +8,10 @@ import numpy as np
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError
 from cohortkit.profiles._derivatives import Point, logit_information, softmax
-from cohortkit.profiles._inference import Sampling, Sums, accumulate, invert
+from cohortkit.profiles._inference import Sampling, Sums, accumulate
 from cohortkit.profiles._layout import SMALLEST_CLASS, VARIANCE_FLOOR, Indicators
+from cohortkit.profiles._newton import LARGEST_LOGIT, maximise, sandwich, standardised_design
 from cohortkit.profiles._structure import Mixture, Structure
-
-_LARGEST_LOGIT = 15.0
 
 
 @dataclass(frozen=True)
@@ -25,69 +24,10 @@ class Logit:
     n: float
 
 
-def maximise(evaluate: Callable[[Point], Sums], point: Point) -> tuple[Point, Sums, bool]:
-    """Newton's method, made to climb by taking each curvature's absolute value and halving the step."""
-    sums = evaluate(point)
-    for _ in range(200):
-        values, vectors = np.linalg.eigh(sums.information[0])
-        step = vectors @ (
-            vectors.T @ sums.gradient / np.maximum(np.abs(values), 1e-11 * np.abs(values).max())
-        )
-        if step @ sums.gradient < max(1e-10, 1e-14 * abs(sums.log_likelihoods[0])):
-            return point, sums, True
-        step *= min(1.0, 2.0 / np.abs(step).max())
-        for halvings in range(30):
-            trial = point.moved(step * 0.5**halvings)
-            try:
-                reached = evaluate(trial)
-            except np.linalg.LinAlgError:
-                continue
-            if reached.log_likelihoods[0] > sums.log_likelihoods[0]:
-                point, sums = trial, reached
-                break
-        else:
-            return point, sums, bool(step @ sums.gradient < 1e-6)
-    return point, sums, False
-
-
-def sandwich(sums: Sums) -> Floats:
-    inverse = invert(sums.information[0])
-    return np.full_like(sums.outer, np.nan) if inverse is None else inverse @ sums.outer @ inverse
-
-
-def bch_weights(errors: Floats, assigned: Ints) -> Floats:
-    """Each subject's weight in each true class. Some are negative, and must stay so."""
-    if np.linalg.cond(errors) > 1e3:
-        raise FitError(
-            "The profiles are too alike for the BCH method: their error matrix is nearly singular. "
-            "Choose fewer classes."
-        )
-    return np.asarray(np.linalg.inv(errors), dtype=float)[assigned]
-
-
-def only_values(values: Floats, weights: Floats) -> Indicators:
-    return Indicators(
-        values, np.ones(values.shape, dtype=np.bool_), np.zeros((0, len(weights)), np.int64), [], weights
-    )
-
-
 def _shares_only(proportions: Floats, covariates: int) -> Point:
     nothing = np.zeros((len(proportions), 0))
     mixture = Mixture(proportions, nothing, nothing, nothing)
     return Point.of(mixture, Structure("equal", "zero"), np.zeros(1, np.int64), covariates)
-
-
-def standardised_design(x: Floats) -> tuple[Floats, Floats]:
-    """A well-conditioned design with its constant, and the map from its coefficients to raw units."""
-    centre, scale = x.mean(axis=0), x.std(axis=0)
-    design = np.column_stack([np.ones(len(x)), (x - centre) / np.where(scale > 0, scale, 1.0)])
-    if np.linalg.matrix_rank(design.T @ design, hermitian=True) < design.shape[1]:
-        raise FitError(
-            "The covariates are constant or collinear among the rows that have them all. Remove one."
-        )
-    back = np.diag(np.append(1.0, 1 / scale))
-    back[0, 1:] = -centre / scale
-    return design, back
 
 
 def _logit(point: Point, sums: Sums, converged: bool, back: Floats, sampling: Sampling) -> Logit:
@@ -108,7 +48,10 @@ def three_step_logit(
 ) -> Logit:
     """Vermunt's (2010) method: the assigned class is one indicator whose error matrix is known."""
     design, back = standardised_design(x)
-    data, offsets = only_values(np.zeros((0, len(x))), sampling.weights), np.log(errors.T + 1e-300)[assigned]
+    data, offsets = (
+        Indicators.complete(np.zeros((0, len(x))), sampling.weights),
+        np.log(errors.T + 1e-300)[assigned],
+    )
     start = _shares_only(proportions, x.shape[1])
     return _logit(
         *maximise(lambda point: accumulate([point], data, sampling, design, offsets), start), back, sampling
@@ -134,11 +77,12 @@ def fit_shares(design: Floats, shares: Floats, sampling: Sampling, subjects: int
     return maximise(evaluate, _shares_only(np.ones(shares.shape[1]), design.shape[1] - 1))
 
 
-def bch_logit(x: Floats, assigned: Ints, errors: Floats, sampling: Sampling) -> Logit:
+def bch_logit(x: Floats, weights: Floats, sampling: Sampling) -> Logit:
+    """`weights` holds each subject's BCH weights."""
     design, back = standardised_design(x)
-    point, sums, converged = fit_shares(design, bch_weights(errors, assigned), sampling, len(x))
+    point, sums, converged = fit_shares(design, weights, sampling, len(x))
     # Negative weights can make the objective unbounded.
-    return _logit(point, sums, converged and np.abs(point.table).max() < _LARGEST_LOGIT, back, sampling)
+    return _logit(point, sums, converged and np.abs(point.table).max() < LARGEST_LOGIT, back, sampling)
 
 
 def one_step_logit(

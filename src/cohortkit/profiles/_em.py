@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from cohortkit.compute import Floats, Ints, parallel_map, worker_count
-from cohortkit.profiles._kernels_em import advance_runs, expect
-from cohortkit.profiles._layout import Indicators, Runs, Sample, arrange, seconds_per_pass, workspace
-from cohortkit.profiles._structure import Mixture, Structure
+from cohortkit.compute import Ints, parallel_map, worker_count
+from cohortkit.profiles._kernels_em import advance_runs
+from cohortkit.profiles._layout import Runs, Sample, seconds_per_pass, workspace
 
 MOST_PASSES = 20_000
 SLICE_SECONDS = 0.25
-_SHORTEST_TASK_SECONDS = 0.002
+_SHORTEST_TASK_SECONDS = 0.006
 _TYPICAL_PASSES = 100
 
 
@@ -53,28 +50,3 @@ def _advance_slice(_: None, task: tuple[Batch, Ints]) -> bool:
     return advance_runs(
         sample, workspace(sample, classes), batch.runs, part, batch.passes, batch.tolerance, cycles
     )
-
-
-@dataclass(frozen=True)
-class Separation:
-    """How well a mixture tells its classes apart."""
-
-    log_likelihood: float
-    entropy_sum: float
-    table: Floats  # weighted posterior of each true class (rows) among those assigned to each class (columns)
-    assigned: Floats
-
-
-def separation(sample: Sample, mixture: Mixture) -> Separation:
-    classes = mixture.classes
-    table = np.zeros((classes + 2, classes))
-    log_likelihood = expect(sample, workspace(sample, classes), mixture.packed(), table, np.zeros((0, 0)))
-    return Separation(log_likelihood, max(table[-1, 0], 0.0), table[:classes], table[classes])
-
-
-def posterior(data: Indicators, structure: Structure, mixture: Mixture) -> Floats:
-    """P(class | indicators), with a subject on each row."""
-    sample, order = arrange(data.take(slice(None), np.ones(data.rows)), structure)
-    shares = np.empty((mixture.classes, data.rows))
-    expect(sample, workspace(sample, mixture.classes), mixture.packed(), np.zeros((0, 0)), shares)
-    return shares.T if order is None else shares.T[np.argsort(order)]

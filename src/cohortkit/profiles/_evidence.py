@@ -8,13 +8,15 @@ import numpy as np
 
 from cohortkit import tables
 from cohortkit.errors import InputError
+from cohortkit.profiles._auxiliary import Assignment
 from cohortkit.profiles._derivatives import Point
-from cohortkit.profiles._em import separation
-from cohortkit.profiles._inference import accumulate, uncertainty, vlmr_test
+from cohortkit.profiles._estimate import evaluate
+from cohortkit.profiles._inference import accumulate, uncertainty
 from cohortkit.profiles._input import Subjects, log_jacobian, read_subjects
 from cohortkit.profiles._layout import arrange
 from cohortkit.profiles._model import Fit, Inference, ProfilesModel
 from cohortkit.profiles._structure import Mixture, Structure
+from cohortkit.profiles._vlmr import vlmr_test
 
 Key = tuple[Structure, int]
 
@@ -26,6 +28,10 @@ class Evidence:
     subjects: Subjects
     optima: Mapping[Key, tuple[Mixture, ...]] = field(default_factory=dict)
     inferences: dict[Key, Inference] = field(default_factory=dict)
+
+    def assignment(self, model: ProfilesModel) -> Assignment:
+        rivals = self.optima.get((model.fit.structure, model.fit.classes), ())[1:]
+        return Assignment(model, self.subjects, rivals)
 
     def infer(self, model: ProfilesModel, fit: Fit, settings: Mapping[str, Any]) -> Fit:
         key = (fit.structure, fit.classes)
@@ -56,7 +62,7 @@ class Evidence:
 def reattach(model: ProfilesModel, settings: Mapping[str, Any], data: tables.Data) -> Evidence:
     """The evidence for a loaded model, from the table that it was fitted to."""
     subjects, _ = read_subjects(tables.as_frame(data), settings, model.measurement)
-    found = separation(arrange(subjects.data, model.fit.structure)[0], model.estimate.mixture)
+    found = evaluate(arrange(subjects.data, model.fit.structure)[0], model.estimate.mixture)
     reached = found.log_likelihood + log_jacobian(model.measurement, subjects.data)
     if not np.isclose(reached, model.estimate.log_likelihood, rtol=1e-9, atol=1e-6):
         raise InputError("These are not the rows that the model was fitted to. For new people, use predict.")

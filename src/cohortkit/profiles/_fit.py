@@ -8,17 +8,18 @@ import numpy as np
 
 from cohortkit import tables
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import FitError, InputError
+from cohortkit.errors import FitError, InputError, as_list
 from cohortkit.profiles._auxiliary import read_covariates, read_outcome
 from cohortkit.profiles._bootstrap import bootstrap_test
 from cohortkit.profiles._cautions import inadmissible_notes
 from cohortkit.profiles._evidence import Evidence
 from cohortkit.profiles._input import Subjects, check_classes, log_jacobian, read_subjects
 from cohortkit.profiles._layout import Indicators
-from cohortkit.profiles._model import Estimate, Fit, Measurement, ProfilesModel, lowest_bic
-from cohortkit.profiles._options import Columns, as_list, check_options, choices, class_counts, column_names
-from cohortkit.profiles._result import ProfilesResult, choose
+from cohortkit.profiles._model import Fit, Measurement, ProfilesModel, lowest_bic
+from cohortkit.profiles._options import Columns, check_options, class_counts, column_names, several_choices
+from cohortkit.profiles._result import ProfilesResult
 from cohortkit.profiles._search import Recipe
+from cohortkit.profiles._selection import choose
 from cohortkit.profiles._sequence import Solution, fit_mixtures
 from cohortkit.profiles._structure import COVARIANCES, VARIANCES, Structure
 from cohortkit.results import Record
@@ -76,7 +77,7 @@ def fit_profiles(
         combination of the values given is fitted.
     starts
         Random starts for each model. A tenth of them, and at least 20, are run to convergence.
-        Fewer than 20 are chosen from 20 candidates.
+        Fewer than 50 are the most promising of 50 candidates, and get no further rounds.
     bootstrap
         Draws for the bootstrap test of each number of classes against one fewer; 199 is usual.
     categorical
@@ -120,8 +121,8 @@ def fit_profiles(
         "indicators": list(dict.fromkeys(column_names(frame, "indicators", indicators) + items)),
         "categorical": items,
         "classes": class_counts(classes),
-        "variances": choices("variances", variances, VARIANCES),
-        "covariances": choices("covariances", covariances, COVARIANCES),
+        "variances": several_choices("variances", variances, VARIANCES),
+        "covariances": several_choices("covariances", covariances, COVARIANCES),
         "starts": starts,
         "bootstrap": bootstrap,
         "covariates": as_list(covariates),
@@ -158,7 +159,7 @@ def fit_profiles(
         record = Record(
             settings, subjects.counts, (*tables.reading_notes(frame), *_missing_note(subjects), *notes)
         )
-        return choose(model, record, evidence, chosen, None)
+        return ProfilesResult(*choose(model, record, evidence, chosen, None), evidence)
 
 
 def _fit_all(
@@ -169,38 +170,26 @@ def _fit_all(
     needed = sorted({*asked, *(count - 1 for count in asked)} - {0})
     recipe = Recipe.of(settings["starts"], settings["tolerance"])
     found = fit_mixtures(data, structures, needed, recipe, seed, measurement.bounds)
-    solutions = {(solution.structure, solution.classes): solution for solution in found}
-    jacobian, fits = log_jacobian(measurement, data), []
-    for solution in found:
-        if solution.classes not in asked:
-            continue
-        fit, smaller = (
-            as_fit(solution, data, jacobian),
-            solutions.get((solution.structure, solution.classes - 1)),
-        )
-        if (
-            settings["bootstrap"]
-            and solution.separation
-            and smaller
-            and smaller.mixture
-            and smaller.separation
-        ):
-            gain = 2 * (solution.separation.log_likelihood - smaller.separation.log_likelihood)
-            test = bootstrap_test(
-                data, fit.structure, smaller.mixture, gain, settings["bootstrap"], seed, measurement.bounds
-            )
+    best = {(each.structure, each.classes): each.estimate for each in found}
+    jacobian, draws, fits = log_jacobian(measurement, data), settings["bootstrap"], []
+    for solution in (each for each in found if each.classes in asked):
+        fit, smaller = as_fit(solution, data, jacobian), best.get((solution.structure, solution.classes - 1))
+        if draws and solution.estimate and smaller:
+            gain = 2 * (solution.estimate.log_likelihood - smaller.log_likelihood)
+            test = bootstrap_test(data, fit.structure, smaller.mixture, gain, draws, seed, measurement.bounds)
             fit = replace(fit, bootstrap=test)
         fits.append(fit)
-    optima = {key: (each.mixture, *each.rivals) for key, each in solutions.items() if each.mixture}
+    optima = {
+        (each.structure, each.classes): (each.estimate.mixture, *each.rivals)
+        for each in found
+        if each.estimate
+    }
     return tuple(fits), Evidence(subjects, optima)
 
 
 def as_fit(solution: Solution, data: Indicators, jacobian: float) -> Fit:
-    structure, found, estimate = solution.structure, solution.separation, None
-    if solution.mixture and found:
-        estimate = Estimate(
-            solution.mixture, found.log_likelihood + jacobian, found.entropy_sum, found.table, found.assigned
-        )
+    structure, found = solution.structure, solution.estimate
+    estimate = replace(found, log_likelihood=found.log_likelihood + jacobian) if found else None
     parameters = structure.count_parameters(solution.classes, data.continuous, data.levels)
     return Fit(structure, solution.classes, parameters, solution.tally, estimate)
 

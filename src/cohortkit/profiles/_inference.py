@@ -1,11 +1,9 @@
-"""Sandwich standard errors and the Vuong-Lo-Mendell-Rubin test."""
+"""Sums of derivatives over the rows, sandwich standard errors and Wald tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiate
@@ -153,57 +151,3 @@ def uncertainty(point: Point, information: Floats, outer: Floats, robust: bool) 
 def _through_softmax(shares: Floats, logit_covariance: Floats) -> Floats:
     jacobian = np.diag(shares) - np.outer(shares, shares)
     return np.asarray(jacobian @ logit_covariance @ jacobian)
-
-
-@dataclass(frozen=True)
-class Vlmr:
-    """The test of K classes against K - 1, with the mean and SD of its reference law."""
-
-    statistic: float
-    mean: float
-    sd: float
-    p_value: float
-    adjusted_statistic: float
-    adjusted_p_value: float
-
-
-def vlmr_test(sums: Sums, extra_parameters: int, n: float, sandwich: bool) -> Vlmr | None:
-    """`sums` is for the larger model and then the smaller. Mplus uses the sandwich; Vuong did not."""
-    statistic, split = 2 * float(sums.log_likelihoods[0] - sums.log_likelihoods[1]), len(sums.information[0])
-    blocks = np.zeros_like(sums.outer)
-    for information, part, sign in zip(
-        sums.information, (slice(split), slice(split, None)), (1, -1), strict=True
-    ):
-        inverse = invert(information)
-        if inverse is None or statistic < 0:
-            return None
-        blocks[part, part] = sign * (inverse @ sums.outer[part, part] @ inverse if sandwich else inverse)
-    weights = np.linalg.eigvals(blocks @ sums.outer).real.astype(float)
-    adjusted = statistic / (1 + 1 / (extra_parameters * np.log(n)))
-    mean, sd = float(weights.sum()), float(np.sqrt(2 * weights @ weights))
-    return Vlmr(
-        statistic,
-        mean,
-        sd,
-        chi_square_sum_tail(weights, statistic),
-        adjusted,
-        chi_square_sum_tail(weights, adjusted),
-    )
-
-
-def chi_square_sum_tail(weights: Floats, threshold: float) -> float:
-    """P(sum of weights times independent one-degree chi-squares > threshold), for a threshold >= 0.
-
-    This inverts the moment generating function, as Imhof's integral does, but along a ray that leans
-    to the right from the saddle point. There the integrand decays instead of oscillating.
-    """
-    if weights.max(initial=0.0) <= 0:
-        return 0.0
-
-    def log_integrand(s: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(-0.5 * np.log(1 - 2 * np.outer(s, weights)).sum(axis=1) - s * threshold - np.log(s))
-
-    crossings = 1 / (2 * weights.max() * (1 + np.exp(np.linspace(-12, 20, 321))))
-    saddle, step = crossings[np.argmin(log_integrand(crossings))], 0.08
-    ray = saddle * np.exp(np.arange(-35, 40, step) + 1.25j)
-    return float(np.clip(step / np.pi * np.sum(np.exp(log_integrand(saddle + ray)) * ray).imag, 0.0, 1.0))

@@ -38,6 +38,12 @@ class Indicators:
     levels: list[int]
     weights: Floats
 
+    @staticmethod
+    def complete(values: Floats, weights: Floats) -> "Indicators":
+        """Continuous indicators alone, without a blank."""
+        no_items = np.zeros((0, len(weights)), dtype=np.int64)
+        return Indicators(values, np.ones(values.shape, dtype=np.bool_), no_items, [], weights)
+
     @property
     def rows(self) -> int:
         return len(self.weights)
@@ -55,10 +61,13 @@ class Indicators:
         category = np.arange(len(item)) - self.item_starts[item]
         return np.asarray(self.codes[item] == category[:, None])
 
-    def take(self, rows: Ints | slice, weights: Floats | None = None) -> "Indicators":
-        weights = self.weights[rows] if weights is None else weights
+    def take(self, rows: Ints, weights: Floats | None = None) -> "Indicators":
+        # Unlike indexing, `take` keeps each indicator contiguous.
+        values, observed, codes = (
+            part.take(rows, axis=1) for part in (self.values, self.observed, self.codes)
+        )
         return Indicators(
-            self.values[:, rows], self.observed[:, rows], self.codes[:, rows], self.levels, weights
+            values, observed, codes, self.levels, self.weights[rows] if weights is None else weights
         )
 
     def collapsed(self) -> "Indicators":
@@ -127,6 +136,11 @@ class Runs(NamedTuple):
         runs = len(theta)
         status, passes = np.zeros((2, runs), dtype=np.int64)
         return Runs(np.array(theta), np.full(runs, -np.inf), status, passes, np.full(runs, 4.0))
+
+    def ranked(self) -> Ints:
+        """The runs that have not been abandoned, best first."""
+        order = np.argsort(-self.log_likelihood, kind="stable")
+        return np.asarray(order[self.status[order] <= CONVERGED])
 
     def take(self, runs: Ints) -> "Runs":
         return Runs._make(field[runs] for field in self)

@@ -8,10 +8,12 @@ import numpy as np
 from cohortkit.compute import Floats
 from cohortkit.profiles._bootstrap import BootstrapTest
 from cohortkit.profiles._covariates import Logit
-from cohortkit.profiles._inference import Uncertainty, Vlmr
+from cohortkit.profiles._estimate import Estimate
+from cohortkit.profiles._inference import Uncertainty
 from cohortkit.profiles._outcomes import ClassMeans
 from cohortkit.profiles._sequence import Tally
 from cohortkit.profiles._structure import Mixture, Structure
+from cohortkit.profiles._vlmr import Vlmr
 from cohortkit.results.classification import Classification
 
 
@@ -51,34 +53,6 @@ class Measurement:
             for name, levels in zip(self.categorical, self.levels, strict=True)
             for level in levels
         ]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """An admissible maximum."""
-
-    mixture: Mixture
-    log_likelihood: float  # in the indicators' own units
-    entropy_sum: float
-    table: Floats  # weighted posterior of each true class (rows) among those assigned to each class (columns)
-    assigned: Floats
-
-    @property
-    def errors(self) -> Floats:
-        """P(assigned class | true class), with the true class in rows."""
-        return np.asarray(self.table / self.table.sum(axis=1, keepdims=True))
-
-    @property
-    def average_posteriors(self) -> Floats:
-        """The mean posterior of those assigned to each class (rows); NaN if nobody is."""
-        return np.asarray(self.table.T / np.where(self.assigned > 0, self.assigned, np.nan)[:, None])
-
-    @property
-    def entropy(self) -> float:
-        classes = self.mixture.classes
-        return (
-            float(1 - self.entropy_sum / (self.assigned.sum() * np.log(classes))) if classes > 1 else np.nan
-        )
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from cohortkit import tables
-from cohortkit.errors import InputError, check_choice, check_count, check_share
-from cohortkit.profiles._auxiliary import COVARIATE_METHODS, OUTCOME_METHODS
+from cohortkit.choices import ProfileCovariateMethod, ProfileErrors, ProfileOutcomeMethod, ProfileVlmr
+from cohortkit.errors import InputError, as_list, check_choice, check_count, check_share
 from cohortkit.profiles._input import MAX_CLASSES
 from cohortkit.tables import quoted
 from cohortkit.tables.limits import check_limit
@@ -19,12 +19,6 @@ MAX_STARTS = 20_000
 MAX_DRAWS = 100_000
 
 Columns = str | Sequence[str]
-
-
-def as_list(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def column_names(frame: pd.DataFrame, option: str, names: Columns | None) -> list[str]:
@@ -45,7 +39,7 @@ def class_counts(classes: int | Iterable[int]) -> list[int]:
     return sorted(counts)
 
 
-def choices(option: str, given: Columns, known: tuple[str, ...]) -> list[str]:
+def several_choices(option: str, given: Columns, known: tuple[str, ...]) -> list[str]:
     values = as_list(given)
     for value in values or [given]:
         check_choice(option, value, known)
@@ -60,10 +54,10 @@ def check_options(settings: Mapping[str, Any]) -> None:
     if settings["reference"] is not None:
         check_count("reference", settings["reference"], 1, settings["classes"][-1])
     check_share("confidence", settings["confidence"])
-    check_choice("covariate_method", settings["covariate_method"], COVARIATE_METHODS)
-    check_choice("outcome_method", settings["outcome_method"], OUTCOME_METHODS)
-    check_choice("errors", settings["errors"], ("robust", "information"))
-    check_choice("vlmr", settings["vlmr"], ("mplus", "vuong"))
+    check_choice("covariate_method", settings["covariate_method"], get_args(ProfileCovariateMethod))
+    check_choice("outcome_method", settings["outcome_method"], get_args(ProfileOutcomeMethod))
+    check_choice("errors", settings["errors"], get_args(ProfileErrors))
+    check_choice("vlmr", settings["vlmr"], get_args(ProfileVlmr))
     if not isinstance(settings["tolerance"], Real) or not 0 < float(settings["tolerance"]) < np.inf:
         raise InputError(f"tolerance must be a positive number, such as 1e-7, not {settings['tolerance']!r}.")
     if settings["weights"] and settings["sampling_weights"]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError
-from cohortkit.profiles._covariates import fit_shares, maximise, only_values, sandwich, standardised_design
+from cohortkit.profiles._covariates import fit_shares
 from cohortkit.profiles._derivatives import Point
 from cohortkit.profiles._inference import Sampling, accumulate, equality_test, invert
-from cohortkit.profiles._layout import VARIANCE_FLOOR
+from cohortkit.profiles._layout import VARIANCE_FLOOR, Indicators
+from cohortkit.profiles._newton import LARGEST_LOGIT, maximise, sandwich, standardised_design
 from cohortkit.profiles._structure import Mixture, Structure
 
 
@@ -50,7 +51,7 @@ def three_step_means(
     shares *= (sampling.weights / shares.sum(axis=1))[:, None]
     means = z @ shares / shares.sum(axis=0)
     mixture = Mixture(proportions, means[:, None], np.ones((len(means), 1)), np.zeros((len(means), 0)))
-    data = only_values(z[None], sampling.weights)
+    data = Indicators.complete(z[None], sampling.weights)
     start = Point.of(mixture, Structure("varying", "zero"), data.item_starts)
     point, sums, converged = maximise(lambda point: accumulate([point], data, sampling, None, offsets), start)
     if not converged or point.mixture().variances.min() <= VARIANCE_FLOOR:
@@ -82,7 +83,7 @@ def bch_regression(
         outcomes = shares[:, None] * np.column_stack([response, 1 - response])
         point, sums, converged = fit_shares(np.asarray(stacked, dtype=float), outcomes, sampling, subjects)
         estimate, covariance = point.coefficients[0], sandwich(sums)
-        solved = converged and np.abs(estimate).max() < 15 and np.isfinite(covariance).all()
+        solved = converged and np.abs(estimate).max() < LARGEST_LOGIT and np.isfinite(covariance).all()
     else:
         weighted = stacked.T * (shares * np.tile(sampling.weights, classes))
         inverse = invert(weighted @ stacked)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cohortkit.compute import Floats
-from cohortkit.errors import InputError, check_choice
+from cohortkit.errors import InputError, as_list, check_choice
 from cohortkit.profiles._cautions import describe
 from cohortkit.profiles._comparison import PROFILES
 from cohortkit.profiles._model import ProfilesModel
@@ -71,14 +71,14 @@ def profiles(result: ProfilesResult, canvas: Canvas, scale: str | None = None) -
         canvas.label(axes, y=label)
     if measurement.categorical:
         panels[-1].set_ylim(-0.03, 1.03)
-    panels[0].legend(
-        panels[0].lines[-model.fit.classes :], _legend(model), loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    _profile_legend(model, canvas, panels[0])
 
 
-def _legend(model: ProfilesModel) -> list[str]:
+def _profile_legend(model: ProfilesModel, canvas: Canvas, axes: Any) -> None:
+    """The profiles are the last lines on `axes`."""
     pairs = zip(model.labels, model.estimate.mixture.proportions, strict=True)
-    return [fill(f"{profile_name(label)} ({share:.0%})", 30) for label, share in pairs]
+    labels = [fill(f"{profile_name(label)} ({share:.0%})", 30) for label, share in pairs]
+    canvas.legend(entries=dict(zip(labels, axes.lines[-len(labels) :], strict=True)))
 
 
 def _name_ticks(axes: Any, names: Sequence[str]) -> None:
@@ -97,9 +97,7 @@ def _name_ticks(axes: Any, names: Sequence[str]) -> None:
 
 def criteria(result: ProfilesResult, canvas: Canvas, which: Sequence[str] | None = None) -> None:
     table, model = result.glance(tests=False), result.model
-    which = (
-        [which] if isinstance(which, str) else which or ["bic", "aic", "sabic", "icl"][: _room_for(canvas, 4)]
-    )
+    which = as_list(which) or ["bic", "aic", "sabic", "icl"][: _room_for(canvas, 4)]
     structures = list(dict.fromkeys(fit.structure for fit in model.fits))
     panels = canvas.panels(len(which), height=2.5 if len(which) > 2 else 3.2)
     for axes, criterion in zip(panels, which, strict=True):
@@ -114,9 +112,9 @@ def criteria(result: ProfilesResult, canvas: Canvas, which: Sequence[str] | None
         axes.plot(model.fit.classes, table[criterion].iloc[model.chosen], label=str(Text("selected")), **ring)
         axes.set_xticks(sorted(set(table["classes"]))[:: 1 + table["classes"].nunique() // 16])
         axes.margins(0.06, 0.09)
+        axes.locator_params(axis="y", nbins=5)
         canvas.label(axes, x=Text("Number of classes"), y=CRITERIA[criterion])
-    handles, labels = panels[0].get_legend_handles_labels()
-    _shared_legend(canvas, panels, handles, labels, columns=3 if len(structures) < 3 else 2)
+    canvas.legend()
 
 
 def _room_for(canvas: Canvas, wanted: int) -> int:
@@ -124,19 +122,11 @@ def _room_for(canvas: Canvas, wanted: int) -> int:
     return min(wanted, canvas.given or wanted)
 
 
-def _shared_legend(canvas: Canvas, panels: list[Any], handles: Any, labels: Any, columns: int) -> None:
-    if canvas.given:
-        panels[0].legend(handles, labels)
-    else:
-        canvas.figure.legend(handles, labels, loc="outside lower center", ncols=columns)
-
-
 def densities(result: ProfilesResult, canvas: Canvas, indicators: Sequence[str] | None = None) -> None:
     model, measurement, mixture = result.model, result.model.measurement, result.model.estimate.mixture
     if not measurement.continuous:
         raise InputError("Densities need a continuous indicator. Plot the profiles instead.")
-    names = [indicators] if isinstance(indicators, str) else indicators
-    names = names or measurement.continuous[: _room_for(canvas, MOST_PANELS)]
+    names = as_list(indicators) or measurement.continuous[: _room_for(canvas, MOST_PANELS)]
     panels = canvas.panels(
         len(names), columns=2 if len(names) in (2, 4) else 3, height=2.4 if len(names) > 3 else 3.0
     )
@@ -160,16 +150,11 @@ def densities(result: ProfilesResult, canvas: Canvas, indicators: Sequence[str] 
         for k, curve in enumerate(curves.T):
             axes.plot(x, curve, **series_style(k))
         axes.set_ylim(bottom=0)
+        axes.locator_params(nbins=5)
         canvas.label(
             axes, x=fill(shorten(name, 80, placeholder="…") if " " in name else name, 36), y=Text("Density")
         )
-    _shared_legend(
-        canvas,
-        panels,
-        panels[0].lines[-model.fit.classes :],
-        _legend(model),
-        columns=min(model.fit.classes, 4),
-    )
+    _profile_legend(model, canvas, panels[0])
 
 
 def _histogram(axes: Any, values: Floats, weights: Floats) -> None:
@@ -195,11 +180,17 @@ def dendrogram(result: ProfilesResult, canvas: Canvas, standardise: bool = True)
     for axes, method in zip(canvas.panels(len(methods), height=3.2), methods, strict=True):
         tree = trees[method]
         shape = hierarchy.dendrogram(tree, BRANCHES, "lastp", no_plot=True)
-        for x, y in zip(shape["icoord"], shape["dcoord"], strict=True):
-            axes.plot(x, y, color="black", linestyle="-", linewidth=0.8)
+        # One line with gaps, and plain texts: an artist for each link and a tick for each leaf draw slowly.
+        x, y = (
+            np.pad(shape[part], [(0, 0), (0, 1)], constant_values=np.nan) for part in ("icoord", "dcoord")
+        )
+        axes.plot(x.ravel(), y.ravel(), color="black", linestyle="-", linewidth=0.8)
         sizes = [1 if leaf <= len(tree) else int(tree[leaf - len(tree) - 1, 3]) for leaf in shape["leaves"]]
-        axes.set_xticks(5 + 10 * np.arange(len(sizes)), sizes, rotation=90, fontsize=6)
-        axes.tick_params(axis="x", length=0)
+        below = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "center", "va": "top"}
+        for place, size in enumerate(sizes):
+            axes.text(5 + 10 * place, -0.015, size, fontsize=6.5, in_layout=False, **below)
+        axes.set_xticks([])
+        axes.xaxis.labelpad = 9 + 4 * len(str(max(sizes)))
         if 1 < classes <= len(tree):
             axes.axhline(tree[[-classes, 1 - classes], 2].mean(), **series_style(1))
         axes.set_ylim(bottom=0)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.profiles._bootstrap import DRAW_RECIPE
-from cohortkit.profiles._cautions import describe
-from cohortkit.profiles._model import ProfilesModel, criteria, lowest_bic
+from cohortkit.profiles._cautions import describe, narrow_indicators
+from cohortkit.profiles._model import Fit, ProfilesModel, criteria, lowest_bic
 from cohortkit.profiles._plots import profile_name
 from cohortkit.profiles._search import THOROUGH_STARTS
 from cohortkit.profiles._sequence import SEARCH_ROWS
@@ -19,26 +19,26 @@ if TYPE_CHECKING:
     from cohortkit.profiles._result import ProfilesResult
 
 METHODS = {
-    "three-step": Text("three-step maximum likelihood"),
-    "bch": Text("the BCH method"),
+    "three-step": Text("three-step maximum likelihood (Vermunt, 2010)"),
+    "bch": Text("the BCH method (Bolck et al., 2004; Vermunt, 2010)"),
     "one-step": Text("a one-step model"),
 }
 _REFERENCES = {
     "mixtures": "McLachlan GJ, Peel D. Finite Mixture Models. New York: Wiley; 2000.",
     "squarem": "Varadhan R, Roland C. Simple and globally convergent methods for accelerating the "
-    "convergence of any EM algorithm. Scand J Stat. 2008;35:335–353.",
-    "bic": "Schwarz G. Estimating the dimension of a model. Ann Stat. 1978;6:461–464.",
+    "convergence of any EM algorithm. Scand J Stat. 2008;35:335-353.",
+    "bic": "Schwarz G. Estimating the dimension of a model. Ann Stat. 1978;6:461-464.",
     "vuong": "Vuong QH. Likelihood ratio tests for model selection and non-nested hypotheses. "
-    "Econometrica. 1989;57:307–333.",
+    "Econometrica. 1989;57:307-333.",
     "lmr": "Lo Y, Mendell NR, Rubin DB. Testing the number of components in a normal mixture. "
-    "Biometrika. 2001;88:767–778.",
+    "Biometrika. 2001;88:767-778.",
     "bootstrap": "McLachlan GJ. On bootstrapping the likelihood ratio test statistic for the number of "
-    "components in a normal mixture. Appl Stat. 1987;36:318–324.",
+    "components in a normal mixture. Appl Stat. 1987;36:318-324.",
     "bch": "Bolck A, Croon M, Hagenaars J. Estimating latent structure models with categorical variables: "
-    "one-step versus three-step estimators. Polit Anal. 2004;12:3–27.",
+    "one-step versus three-step estimators. Polit Anal. 2004;12:3-27.",
     "three-step": "Vermunt JK. Latent class modeling with covariates: two improved three-step approaches. "
-    "Polit Anal. 2010;18:450–469.",
-    "rand": "Hubert L, Arabie P. Comparing partitions. J Classif. 1985;2:193–218.",
+    "Polit Anal. 2010;18:450-469.",
+    "rand": "Hubert L, Arabie P. Comparing partitions. J Classif. 1985;2:193-218.",
 }
 _MOST_TRAITS = 4
 _DISTINCTIVE_SDS = 0.4
@@ -46,27 +46,44 @@ _DISTINCTIVE_SDS = 0.4
 
 def choice(model: ProfilesModel) -> Text:
     best = model.fits[lowest_bic(model.fits, model.n, list(range(len(model.fits)))) or 0]
-    described = Text(
-        "{classes:|profile|profiles} with {structure}",
-        classes=model.fit.classes,
-        structure=describe(model.fit.structure, model.measurement),
-    )
+    described = _described(model, model.fit)
     bic = criteria(model.fit, model.n)["bic"]
     if len(model.fits) == 1:
-        return Text("One model was fitted: {model} (BIC {bic:.1f}).", model=described, bic=bic)
+        return Text("One model was fitted: {model} (BIC {bic:,.1f}).", model=described, bic=bic)
     if best is model.fit:
         return Text(
-            "Of {count} models, BIC favours {model} (BIC {bic:.1f}).",
+            "Of {count} models, BIC favours {model} (BIC {bic:,.1f}).",
             count=len(model.fits),
             model=described,
             bic=bic,
         )
     return Text(
-        "The selected model has {model} (BIC {bic:.1f}); the lowest BIC of any model is {lowest:.1f}.",
+        "The selected model has {model} (BIC {bic:,.1f}); the lowest BIC of any model is {lowest:,.1f}.",
         model=described,
         bic=bic,
         lowest=criteria(best, model.n)["bic"],
     )
+
+
+def broader_choice(model: ProfilesModel) -> list[Text]:
+    """A narrow class often fits a heap of tied values, which BIC rewards although it is no type of person."""
+    broad = [index for index, fit in enumerate(model.fits) if not narrow_indicators(model.measurement, fit)]
+    best = None if model.chosen in broad else lowest_bic(model.fits, model.n, broad)
+    if best is None:
+        return []
+    return [
+        Text(
+            "That model has a very narrow profile, which may only reflect tied values. Of those without "
+            "one, BIC favours {model} (BIC {bic:,.1f}).",
+            model=_described(model, model.fits[best]),
+            bic=criteria(model.fits[best], model.n)["bic"],
+        )
+    ]
+
+
+def _described(model: ProfilesModel, fit: Fit) -> Text:
+    structure = describe(fit.structure, model.measurement)
+    return Text("{classes:|profile|profiles} with {structure}", classes=fit.classes, structure=structure)
 
 
 def search(model: ProfilesModel) -> Text:
@@ -87,6 +104,7 @@ def findings(result: ProfilesResult, clustering: pd.DataFrame | None) -> list[Te
         return [*sentences, Text("This model treats everybody as one group.")]
     if model.fit.classes == max(result.settings["classes"]) and len(result.settings["classes"]) > 1:
         sentences.append(Text("That is the largest number tried, so more profiles may fit better still."))
+    sentences += broader_choice(model)
     sentences += [_portrait(model, k) for k in range(model.fit.classes)]
     sentences.append(
         Text(
@@ -190,31 +208,39 @@ def assumptions(result: ProfilesResult) -> list[Text]:
 
 def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     model, settings = result.model, result.settings
-    structures = dict.fromkeys(fit.structure for fit in model.fits)
+    classes = settings["classes"]
+    if len(classes) == classes[-1] - classes[0] + 1 > 2:
+        classes = Text("{first} to {last}", first=classes[0], last=classes[-1])
     sentences = [
         Text(
-            "Finite mixture models with {classes} classes ({structures}) were fitted to {names} in "
-            "{n:,.0f} subjects by full-information maximum likelihood, using an accelerated EM algorithm "
-            "from {starts:,} random starts each.",
-            classes=settings["classes"],
-            structures=[
-                Text(
-                    "model {number}: {structure}",
-                    number=each.number,
-                    structure=describe(each, model.measurement),
-                )
-                for each in structures
-            ]
-            if model.measurement.continuous
-            else Text("latent class analysis"),
+            "Finite mixture models (McLachlan and Peel, 2000) with {classes} classes were fitted to {names} "
+            "in {n:,.0f} subjects by full-information maximum likelihood, using an accelerated EM algorithm "
+            "(Varadhan and Roland, 2008).",
+            classes=classes,
             names=list(model.measurement.names),
             n=model.n,
-            starts=settings["starts"],
         )
     ]
+    if model.measurement.continuous:
+        sentences += [
+            Text(
+                "Model {number} had {structure}.",
+                number=each.number,
+                structure=describe(each, model.measurement),
+            )
+            for each in dict.fromkeys(fit.structure for fit in model.fits)
+        ]
     if settings["starts"] >= THOROUGH_STARTS:
         sentences.append(
-            Text("The leading solutions were restarted with one class moved, until that brought no gain.")
+            Text(
+                "Each search had {starts:,} random starts, and its leading solutions were restarted with one "
+                "class moved until that brought no gain.",
+                starts=settings["starts"],
+            )
+        )
+    else:
+        sentences.append(
+            Text("Each search finished the most promising of {starts} random starts.", starts=THOROUGH_STARTS)
         )
     if model.fit.tally.sampled:
         sentences.append(
@@ -242,7 +268,10 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
                 name=settings["sampling_weights"],
             )
         )
-    sentences.append(choice(model))
+    sentences += [
+        Text("Fit was measured by the Bayesian information criterion (BIC; Schwarz, 1978)."),
+        choice(model),
+    ]
     if settings["cluster"]:
         sentences.append(
             Text(
@@ -256,15 +285,16 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
         sentences.append(Text("Standard errors come from the observed information."))
     sentences.append(
         Text(
-            "Each number of classes was tested against one fewer by the Vuong–Lo–Mendell–Rubin (VLMR) test "
-            "and its adjusted form (LMR), computed as in {source}.",
-            source="Mplus" if settings["vlmr"] == "mplus" else "Vuong (1989)",
+            "Each number of classes was tested against one fewer by the Vuong–Lo–Mendell–Rubin test "
+            "(VLMR; Vuong, 1989) and its adjusted form (LMR; Lo et al., 2001), computed as in {source}.",
+            source="Mplus" if settings["vlmr"] == "mplus" else "Latent GOLD",
         )
     )
     if settings["bootstrap"]:
         sentences.append(
             Text(
-                "A parametric bootstrap test used {draws:,} draws, each searched from {starts} starts.",
+                "A parametric bootstrap test (McLachlan, 1987) used {draws:,} draws, each searched from "
+                "{starts} starts.",
                 draws=settings["bootstrap"],
                 starts=DRAW_RECIPE.starts,
             )
@@ -292,7 +322,7 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
         sentences.append(
             Text(
                 "The assignments were compared with average linkage, Ward's method and k-means by the "
-                "adjusted Rand index."
+                "adjusted Rand index (Hubert and Arabie, 1985)."
             )
         )
     return sentences

@@ -10,10 +10,11 @@ import pandas as pd
 from cohortkit import tables
 from cohortkit.profiles import _prose, _tables
 from cohortkit.profiles._auxiliary import Assignment
-from cohortkit.profiles._cautions import describe, flags
+from cohortkit.profiles._cautions import flags
 from cohortkit.profiles._comparison import MOST_LINKED_ROWS
 from cohortkit.profiles._model import ProfilesModel
 from cohortkit.profiles._plots import BRANCHES, CRITERIA, METHOD_NAMES, profile_name
+from cohortkit.profiles._search import SAME_OPTIMUM
 from cohortkit.report import Block, Content, Figure, Table, baseline_table
 from cohortkit.text import Text
 
@@ -25,17 +26,19 @@ _FEWEST_DESCRIBED = 5
 _MOST_BASELINE_GROUPS = 6
 _HEADERS: dict[str, Text | str] = {
     **CRITERIA,
-    "structure": Text("Model"),
+    "variances": Text("Variances"),
+    "covariances": Text("Covariances"),
     "classes": Text("Classes"),
     "parameters": Text("Parameters"),
     "entropy": Text("Entropy"),
-    "smallest_class": Text("Smallest"),
+    "smallest_class": Text("Smallest class"),
     "vlmr_p": "VLMR p",
     "lmr_p": "LMR p",
     "bootstrap_p": Text("Bootstrap p"),
     "bootstrap_failed": Text("Failed draws"),
-    "replications": Text("Best reached"),
+    "replications": Text("Reached the best"),
     "collapsed": Text("Collapsed"),
+    "too_small": Text("Class too small"),
     "notes": Text("Notes"),
     "profile": Text("Profile"),
     "proportion": Text("Share"),
@@ -58,9 +61,11 @@ _HEADERS: dict[str, Text | str] = {
     "correlation": Text("Correlation"),
     "runs": Text("Runs"),
 }
+_STRUCTURE_WORDS = {"zero": Text("zero"), "equal": Text("equal"), "varying": Text("varying")}
 _FORMATS = {
-    **dict.fromkeys([*CRITERIA, "estimated_count"], ".1f"),
-    **dict.fromkeys(["log_likelihood", "entropy", "average_posterior", "adjusted_rand"], ".3f"),
+    **dict.fromkeys([*CRITERIA, "estimated_count"], ",.1f"),
+    "log_likelihood": ",.3f",
+    **dict.fromkeys(["entropy", "average_posterior", "adjusted_rand"], ".3f"),
     **dict.fromkeys(["smallest_class", "proportion", "agreement", "misclassification"], ".1%"),
     **dict.fromkeys(["vlmr_p", "lmr_p", "bootstrap_p"], "p"),
     **dict.fromkeys(["correlation", "statistic"], ".2f"),
@@ -92,22 +97,25 @@ def _by_profile(
     return Table(name, caption, frame, headers, dict.fromkeys(headers, spec), confidence)
 
 
-def _comparison(result: ProfilesResult, tests: bool) -> pd.DataFrame:
-    model = result._complete_model() if tests else result.model
-    table = _tables.comparison_table(model, model.fits)
-    firsts = table["model"].diff() != 0
-    table["structure"] = [
-        describe(fit.structure, model.measurement) if first else ""
-        for fit, first in zip(model.fits, firsts, strict=True)
-    ]
+def _by_model(
+    model: ProfilesModel, name: str, caption: Text, columns: list[str], note: Text | None = None
+) -> Table:
+    """A fitted model on each row."""
+    table = _tables.comparison_table(model)
+    keys = ["variances"] if model.measurement.continuous else []
+    keys += ["covariances"] if any(fit.structure.full for fit in model.fits) else []
     notes = [flags(model, fit) if fit.estimate else [Text("no admissible solution")] for fit in model.fits]
     notes[model.chosen].insert(0, Text("selected"))
-    return table.assign(notes=[Text("{notes}", notes=each) for each in notes])
+    table = table.assign(
+        notes=[Text("{notes}", notes=each) for each in notes],
+        **{key: table[key].map(_STRUCTURE_WORDS) for key in keys},
+    )
+    frame = table[[*keys, "classes", *columns]]
+    return Table(name, caption, frame, _HEADERS, _FORMATS, note=note, keys=len(keys) + 1)
 
 
 def summary(result: ProfilesResult) -> list[Block]:
-    model, table = result.model, _comparison(result, tests=False)
-    columns = ["structure", "classes", "log_likelihood", "bic", "entropy", "smallest_class"]
+    model, columns = result.model, ["log_likelihood", "bic", "entropy", "smallest_class"]
     columns += [*(["bootstrap_p"] if result.settings["bootstrap"] else []), "notes"]
     estimates = _tables.parameter_table(model, model.estimate.mixture, None, 0.95)
     shown = estimates[estimates["parameter"].isin(["proportion", "mean", "probability"])]
@@ -115,8 +123,9 @@ def summary(result: ProfilesResult) -> list[Block]:
         term=shown["term"].astype(object).mask(shown["parameter"] == "proportion", Text("Share"))
     )
     return [
-        _table("models", Text("Models compared."), table[columns]),
+        _by_model(model, "models", Text("Models compared."), columns),
         _prose.choice(model),
+        *_prose.broader_choice(model),
         _prose.search(model),
         _by_profile(model, "profiles", Text("Each profile's share, means and probabilities."), shown),
         *_auxiliaries(result),
@@ -124,12 +133,14 @@ def summary(result: ProfilesResult) -> list[Block]:
 
 
 def content(result: ProfilesResult, assignment: Assignment | None) -> Content:
-    estimates, diagnostics = _estimates(result), _diagnostics(result)
-    clustering = result.compare_clustering() if assignment and result.model.fit.classes > 1 else None
+    model = result._complete_model()
+    estimates = [*_model_tables(model), *_parameters(result), *_auxiliaries(result)]
+    diagnostics = [_search_table(model), *_diagnostics(result)]
+    clustering = result.compare_clustering() if assignment and model.fit.classes > 1 else None
     if assignment:
         diagnostics += _local_dependence(result)
     if clustering is not None:
-        diagnostics.append(_clustering(result.model, clustering))
+        diagnostics.append(_clustering(model, clustering))
     return Content(
         findings=_prose.findings(result, clustering),
         participants=[_baseline(result, assignment)] if assignment else [],
@@ -142,31 +153,48 @@ def content(result: ProfilesResult, assignment: Assignment | None) -> Content:
     )
 
 
-def _estimates(result: ProfilesResult) -> list[Block]:
-    model, confidence = result.model, result.settings["confidence"]
-    table, terms = _comparison(result, tests=True), result.tidy()
-    tests = ["entropy", "smallest_class", "vlmr_p", "lmr_p"]
-    tests += ["bootstrap_p", "bootstrap_failed"] if result.settings["bootstrap"] else []
-    blocks: list[Block] = [
-        _table(
+def _model_tables(model: ProfilesModel) -> list[Block]:
+    tests = ["vlmr_p", "lmr_p", *(["bootstrap_p"] if any(fit.bootstrap for fit in model.fits) else [])]
+    return [
+        _by_model(
+            model,
             "criteria",
             Text("Fit of each model. Smaller criteria are better."),
-            table[["structure", "classes", "parameters", "log_likelihood", *CRITERIA]],
-            note=Text(
-                "SABIC, sample-size adjusted BIC; CAIC, consistent AIC; ICL, integrated completed "
-                "likelihood; AWE, approximate weight of evidence."
+            ["parameters", "log_likelihood", "aic", "bic", "sabic", "caic"],
+            Text(
+                "AIC, Akaike information criterion; BIC, Bayesian information criterion; SABIC, sample-size "
+                "adjusted BIC; CAIC, consistent AIC."
             ),
         ),
-        _table(
+        _by_model(
+            model,
             "tests",
-            Text("Classification, tests against one class fewer, and the search."),
-            table[["structure", "classes", *tests, "replications", "collapsed", "notes"]],
-            note=Text(
-                "VLMR, Vuong–Lo–Mendell–Rubin test; LMR, its adjusted form. The last two counts are of "
-                "runs: those that reached the best log-likelihood, and those that collapsed."
+            Text("Classification, and tests against one class fewer."),
+            ["icl", "awe", "entropy", "smallest_class", *tests],
+            Text(
+                "ICL, integrated completed likelihood; AWE, approximate weight of evidence; VLMR, "
+                "Vuong–Lo–Mendell–Rubin test; LMR, its adjusted form."
             ),
         ),
     ]
+
+
+def _search_table(model: ProfilesModel) -> Table:
+    failed = ["bootstrap_failed"] if any(fit.bootstrap and fit.bootstrap.failed for fit in model.fits) else []
+    return _by_model(
+        model,
+        "search",
+        Text("What became of each model's runs."),
+        ["replications", "collapsed", "too_small", *failed, "notes"],
+        Text(
+            "A run collapses when a variance vanishes. A small class holds under 5% of the subjects, and a "
+            "narrow one has under 1% of an indicator's variance."
+        ),
+    )
+
+
+def _parameters(result: ProfilesResult) -> list[Block]:
+    model, confidence, terms = result.model, result.settings["confidence"], result.tidy()
     spreads = (
         Text("Variances and covariances within the profiles.")
         if model.fit.structure.full
@@ -176,7 +204,7 @@ def _estimates(result: ProfilesResult) -> list[Block]:
     sizes = result.class_sizes().assign(
         proportion_low=shares["conf_low"], proportion_high=shares["conf_high"]
     )
-    blocks.append(_table("sizes", Text("Sizes of the profiles."), sizes, confidence))
+    blocks: list[Block] = [_table("sizes", Text("Sizes of the profiles."), sizes, confidence)]
     for name, caption, kinds, spec in (
         ("means", Text("Means of the indicators."), ["mean"], ""),
         ("probabilities", Text("Probabilities of the categories."), ["probability"], ".2f"),
@@ -192,7 +220,7 @@ def _estimates(result: ProfilesResult) -> list[Block]:
         blocks.append(
             Text("Held at a bound, and so without an interval: {terms}.", terms=list(bound["term"].unique()))
         )
-    return blocks + _auxiliaries(result)
+    return blocks
 
 
 def _auxiliaries(result: ProfilesResult) -> list[Block]:
@@ -245,15 +273,8 @@ def _figures(result: ProfilesResult, with_subjects: bool) -> list[Figure]:
         result.figure("profiles", Text("The profiles, with {level:g}% confidence intervals.", level=level))
     ]
     if len(model.fits) > 1:
-        figures.append(
-            result.figure(
-                "criteria",
-                Text(
-                    "Information criteria; smaller is better. A model with no admissible solution "
-                    "has no point."
-                ),
-            )
-        )
+        caption = Text("Information criteria of each admissible model; smaller is better.")
+        figures.append(result.figure("criteria", caption))
     if model.measurement.continuous:
         figures.append(
             result.figure(
@@ -301,7 +322,9 @@ def _diagnostics(result: ProfilesResult) -> list[Block]:
             Table(name, caption, frame, headers | {"profile": corner}, dict.fromkeys(headers, ".3f"))
         )
     reached = result.starts()["log_likelihood"]
-    optima = reached.groupby((reached.diff() < -1e-3).cumsum()).agg(log_likelihood="first", runs="size")
+    optima = reached.groupby((reached.diff() < -SAME_OPTIMUM).cumsum()).agg(
+        log_likelihood="first", runs="size"
+    )
     blocks.append(
         _table(
             "starts",

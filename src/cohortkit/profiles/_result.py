@@ -10,20 +10,20 @@ import pandas as pd
 
 from cohortkit import tables
 from cohortkit.compute import progress
-from cohortkit.errors import FitError, InputError, warn
+from cohortkit.errors import InputError, as_list, warn
 from cohortkit.profiles import _plots, _report, _tables
 from cohortkit.profiles._auxiliary import Assignment
-from cohortkit.profiles._cautions import NOT_IDENTIFIED, describe, warnings_about, why_inadmissible
+from cohortkit.profiles._cautions import NOT_IDENTIFIED
 from cohortkit.profiles._comparison import Comparison
-from cohortkit.profiles._covariates import bch_weights
-from cohortkit.profiles._em import posterior
+from cohortkit.profiles._estimate import posterior
 from cohortkit.profiles._evidence import Evidence, reattach
 from cohortkit.profiles._inference import Uncertainty
 from cohortkit.profiles._input import read_new
-from cohortkit.profiles._model import CovariateFit, Fit, OutcomeFit, ProfilesModel, lowest_bic
+from cohortkit.profiles._model import CovariateFit, Fit, OutcomeFit, ProfilesModel
+from cohortkit.profiles._search import SAME_OPTIMUM
+from cohortkit.profiles._selection import choose, find_fit
 from cohortkit.report import Block, Content, Reported
-from cohortkit.results import Notes, Record, subject_table
-from cohortkit.results.classification import Classification
+from cohortkit.results import Record, subject_table
 from cohortkit.tables import Data
 from cohortkit.text import Text
 
@@ -63,8 +63,8 @@ class ProfilesResult(Reported[ProfilesModel]):
         wanted = (classes, variances, covariances)
         evidence = self._evidence if data is None else reattach(self.model, self.settings, data)
         model = self.model if data is None else self._complete_model()
-        chosen = model.chosen if wanted == (None, None, None) else _find(model, wanted)
-        return choose(model, self.record, evidence, chosen, names)
+        chosen = model.chosen if wanted == (None, None, None) else find_fit(model, wanted)
+        return ProfilesResult(*choose(model, self.record, evidence, chosen, names), evidence)
 
     def tidy(self) -> pd.DataFrame:
         """A row per parameter and profile. `parameter` says which kind; a mean's `term` is its column."""
@@ -79,7 +79,7 @@ class ProfilesResult(Reported[ProfilesModel]):
 
     def glance(self, *, tests: bool = True) -> pd.DataFrame:
         """A row per structure and number of classes. ``tests=False`` skips VLMR, slow on large data."""
-        return _tables.comparison_table(self.model, self._complete_model().fits if tests else self.model.fits)
+        return _tables.comparison_table(self._complete_model() if tests else self.model)
 
     def augment(self, data: Data | None = None) -> pd.DataFrame:
         """The input's columns, then `used`, the likeliest `profile`, its `probability`, and that of each."""
@@ -121,7 +121,7 @@ class ProfilesResult(Reported[ProfilesModel]):
         """
         gaps = self.model.fit.tally.gaps
         return pd.DataFrame(
-            {"log_likelihood": self.model.estimate.log_likelihood + gaps, "best": np.abs(gaps) < 1e-3}
+            {"log_likelihood": self.model.estimate.log_likelihood + gaps, "best": np.abs(gaps) < SAME_OPTIMUM}
         )
 
     def logits(self, reference: int | str | None = None) -> pd.DataFrame:
@@ -188,10 +188,7 @@ class ProfilesResult(Reported[ProfilesModel]):
 
     def bch_weights(self) -> pd.DataFrame:
         """The BCH weight in each profile (columns) of someone assigned to each (rows). Some are negative."""
-        estimate = self.model.estimate
-        return self._square(
-            bch_weights(estimate.errors, np.arange(len(estimate.errors))), "assigned", "profile"
-        )
+        return self._square(self.model.estimate.bch_weights(), "assigned", "profile")
 
     def compare_clustering(self, truth: str | None = None, *, standardise: bool = True) -> pd.DataFrame:
         """The profiles beside average linkage, Ward's method and k-means with as many clusters.
@@ -216,10 +213,7 @@ class ProfilesResult(Reported[ProfilesModel]):
 
     @cached_property
     def _assignment(self) -> Assignment | None:
-        if self._evidence is None:
-            return None
-        optima = self._evidence.optima.get((self.model.fit.structure, self.model.fit.classes), ())
-        return Assignment(self.model, self._evidence.subjects, optima[1:])
+        return self._evidence.assignment(self.model) if self._evidence else None
 
     def _assigned(self, what: str) -> Assignment:
         return self._needing(self._assignment, what if what == "augment()" else f"{what}, through select(),")
@@ -277,7 +271,7 @@ class ProfilesResult(Reported[ProfilesModel]):
         return [assignment.outcome(name, method or self.settings["outcome_method"]) for name in names]
 
     def _named(self, role: str, given: Sequence[str] | None) -> list[str]:
-        names = [given] if isinstance(given, str) else list(self.settings[role] if given is None else given)
+        names = as_list(self.settings[role] if given is None else given)
         if not names:
             raise InputError(f"Name the {role}, here or in fit_profiles.")
         return names
@@ -290,86 +284,3 @@ class ProfilesResult(Reported[ProfilesModel]):
 
     def _content(self) -> Content:
         return _report.content(self, self._assignment)
-
-
-def _find(model: ProfilesModel, wanted: tuple[int | None, str | None, str | None]) -> int:
-    described = [(fit.classes, fit.structure.variances, fit.structure.covariances) for fit in model.fits]
-    matching = [
-        i for i, has in enumerate(described) if all(a in (None, b) for a, b in zip(wanted, has, strict=True))
-    ]
-    if not matching:
-        fitted = [", ".join(map(str, dict.fromkeys(values))) for values in zip(*described, strict=True)]
-        raise InputError(
-            "No such model was fitted. Classes: {}; variances: {}; covariances: {}.".format(*fitted)
-        )
-    chosen = lowest_bic(model.fits, model.n, matching)
-    if chosen is None:
-        fit = model.fits[matching[0]]
-        structure, reason = (
-            describe(fit.structure, model.measurement),
-            why_inadmissible(model.measurement, fit),
-        )
-        raise FitError(
-            f"The model with {structure} and {fit.classes} classes has no admissible solution: {reason}."
-        )
-    return chosen
-
-
-def choose(
-    model: ProfilesModel, record: Record, evidence: Evidence | None, chosen: int, names: Sequence[str] | None
-) -> ProfilesResult:
-    """Make one fit the selected one, and run the analyses that rest on it."""
-    same = chosen == model.chosen and bool(model.classification.names)
-    kept_names = model.classification.names if same else None
-    model = replace(model, chosen=chosen)
-    estimate, notes = model.estimate, Notes(record.notes)
-    checked = _checked_names(kept_names if names is None else names, model.fit.classes)
-    model = replace(
-        model, classification=Classification(checked, estimate.mixture.proportions, estimate.errors)
-    )
-    if evidence or not same:
-        model = _with_auxiliaries(replace(model, covariates=None, outcomes=()), record, evidence, notes)
-    for warning in warnings_about(model):
-        notes.warn(warning)
-    return ProfilesResult(model, notes.record(record.settings, record.rows), evidence)
-
-
-def _checked_names(names: Sequence[str] | None, classes: int) -> tuple[str, ...]:
-    if names is None:
-        return tuple(str(number) for number in range(1, classes + 1))
-    checked = tuple(str(name).strip() for name in ([names] if isinstance(names, str) else names))
-    if len(checked) != classes or len(set(checked)) != classes:
-        raise InputError(
-            f"The model has {classes} profiles, so it needs {classes} different names, largest first."
-        )
-    for name in checked:
-        if name.lower() in tables.MISSING:
-            raise InputError(f"A profile cannot be called {name!r}, which a table would read as a blank.")
-    return checked
-
-
-def _with_auxiliaries(
-    model: ProfilesModel, record: Record, evidence: Evidence | None, notes: Notes
-) -> ProfilesModel:
-    """A failure here is a warning, so that the search is not lost and another model can be selected."""
-    settings = record.settings
-    if not (settings["covariates"] or settings["outcomes"]):
-        return model
-    if evidence is None:
-        notes.warn(Text("Covariates and outcomes were not analysed for this model, which needs the data."))
-        return model
-    if model.fit.classes == 1:
-        notes.warn(Text("With one profile, covariates and outcomes cannot be analysed."))
-        return model
-    result, covariates = ProfilesResult(model, record, evidence), None
-    outcomes: list[OutcomeFit] = []
-    for name in [*([None] if settings["covariates"] else []), *settings["outcomes"]]:
-        try:
-            if name is None:
-                covariates = result._covariate_fit(None, None)
-            else:
-                outcomes += result._outcome_fits([name], None)
-        except FitError as error:
-            names = settings["covariates"] if name is None else [name]
-            notes.warn(Text("The analysis of {names} failed. {reason}", names=names, reason=str(error)))
-    return replace(model, covariates=covariates, outcomes=tuple(outcomes))

@@ -15,6 +15,7 @@ from cohortkit.profiles._kernels_starts import (
     move_to_huddles,
 )
 from cohortkit.profiles._layout import (
+    COLLAPSED,
     CONVERGED,
     RUNNING,
     TOO_SMALL,
@@ -29,9 +30,9 @@ _PARENTS = 10
 _MOST_ROUNDS = 40
 _PATIENT_SECONDS = 0.25
 _HUDDLE_TRIALS = 16
+_TRIES_PER_COLLAPSE, _MOST_HEAP_STARTS = 5, 1000
 _STARTS_AT_ONCE = 200
-_FEWEST_CANDIDATES = 20
-THOROUGH_STARTS = 50  # a search with fewer is meant to be quick, and keeps to them
+THOROUGH_STARTS = 50  # a search with fewer is meant to be quick
 SEARCH_STREAM, SUBSAMPLE_STREAM, BOOTSTRAP_STREAM, CLUSTERING_STREAM = range(4)
 
 
@@ -44,12 +45,15 @@ class Recipe:
     finished: int = 20
     tolerance: float = 1e-7
     narrow: bool = True  # whether some starts look for a small, tight class
+    thorough: bool = True  # whether further rounds start from the leaders
+    shortlisted: int = 0  # leaders that get three times the passes before any is finished
 
     @staticmethod
     def of(starts: int, tolerance: float) -> "Recipe":
-        """A very few starts are not left to luck: they are the best of some candidates after two cycles."""
-        if starts < _FEWEST_CANDIDATES:
-            return Recipe(_FEWEST_CANDIDATES, passes=6, finished=starts, tolerance=tolerance)
+        """A few starts are not left to luck: they are the best of many candidates after a few cycles."""
+        if starts < THOROUGH_STARTS:
+            finished = min(starts, Recipe.finished)
+            return Recipe(THOROUGH_STARTS, 6, finished, tolerance, thorough=False, shortlisted=10)
         return Recipe(starts, finished=max(Recipe.finished, starts // 10), tolerance=tolerance)
 
     def on_sample(self, tolerance: float) -> "Recipe":
@@ -84,11 +88,16 @@ def search(
     kinds = np.arange(recipe.starts) % 5
     if recipe.narrow:
         # A quick search has no later rounds in which to look for narrow classes.
-        quick = recipe.starts < THOROUGH_STARTS and _classes_can_narrow(sample)
+        quick = not recipe.thorough and _classes_can_narrow(sample)
         kinds[np.isin(np.arange(recipe.starts) % 10, (5, 7, 8, 9) if quick else 7)] = ADD_NARROW_CLASS
     runs = _race(sample, _starts(sample, classes, single, smaller, kinds, generator), recipe)
-    if recipe.starts < THOROUGH_STARTS:
+    if not recipe.thorough:
         return runs
+    # A start that collapses has found tied values; a class that is merely narrow there may be the best.
+    collapsed = int(np.count_nonzero(runs.status == COLLAPSED))
+    if collapsed and len(smaller) and recipe.narrow and _has_own_variances_alone(sample):
+        count = min(_TRIES_PER_COLLAPSE * collapsed, _MOST_HEAP_STARTS)
+        runs = runs.joined(_race(sample, _on_heaps(sample, single, smaller, count, generator), recipe))
     # Small tables have the most maxima, and the cheapest rounds.
     affordable = _PATIENT_SECONDS / (recipe.starts * recipe.passes * seconds_per_pass(sample, classes))
     patience = int(np.clip(affordable, 2, recipe.starts // 12)) if recipe.narrow else 1
@@ -107,9 +116,11 @@ def search(
 def _race(sample: Sample, thetas: Floats, recipe: Recipe) -> Runs:
     runs = Runs.begin(thetas)
     advance([Batch(sample, runs, np.arange(len(thetas)), recipe.tolerance, recipe.passes)])
-    queue = np.argsort(-runs.log_likelihood, kind="stable")
-    queue = queue[runs.status[queue] <= CONVERGED]
-    wanted = recipe.finished
+    if recipe.shortlisted > recipe.finished:  # the first cycles favour a quick climb over a high one
+        advance(
+            [Batch(sample, runs, runs.ranked()[: recipe.shortlisted], recipe.tolerance, 3 * recipe.passes)]
+        )
+    queue, wanted = runs.ranked(), recipe.finished
     while wanted and len(queue):
         wave, queue = queue[:wanted], queue[wanted:]
         advance([Batch(sample, runs, wave, recipe.tolerance)])
@@ -122,10 +133,7 @@ def _starts(
 ) -> Floats:
     thetas = np.empty((len(kinds), classes, theta_width(sample)))
     scratch = np.empty((2, len(sample.weights)))
-    # With covariances, a few rows always lie close to some plane; a class on them is an artefact.
-    huddles = (
-        len(smaller) and not (sample.equal_variances or sample.full) and len(sample.weights) > HUDDLE_ROWS
-    )
+    huddles = len(smaller) and _has_own_variances_alone(sample) and len(sample.weights) > HUDDLE_ROWS
     for first in range(0, len(kinds), _STARTS_AT_ONCE):
         some, part = kinds[first : first + _STARTS_AT_ONCE], thetas[first : first + _STARTS_AT_ONCE]
         uniforms, noise = generator.random((len(part), classes + 1)), generator.standard_normal(part.shape)
@@ -136,6 +144,23 @@ def _starts(
             move_to_huddles(sample, draws, scratch[0], nearest, np.empty((2, sample.continuous)), moved)
             part[chosen] = moved
     return thetas
+
+
+def _on_heaps(
+    sample: Sample, single: Floats, smaller: Floats, count: int, generator: np.random.Generator
+) -> Floats:
+    """Smaller fits plus a class that is narrow on one indicator, at a row's value, and broad on others."""
+    added, each = np.tile(single, (count, 1)), np.arange(count)
+    indicator, row = generator.integers([sample.continuous, len(sample.weights)], size=(count, 2)).T
+    added[:, 0] = 0.07
+    added[each, 1 + indicator] = sample.columns[indicator, row]
+    added[each, indicator - sample.continuous] = np.exp(generator.uniform(-5, -1.5, count))
+    return _renormalised(np.concatenate([generator.choice(smaller, count), added[:, None]], axis=1))
+
+
+def _has_own_variances_alone(sample: Sample) -> bool:
+    """With covariances, a few rows always lie close to some plane; a class on them is an artefact."""
+    return not (sample.equal_variances or sample.full)
 
 
 def _classes_can_narrow(sample: Sample) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cohortkit.compute import Floats, Ints, parallel_map, progress, stream
-from cohortkit.profiles._em import Batch, Separation, advance, separation
+from cohortkit.profiles._em import Batch, advance
+from cohortkit.profiles._estimate import Estimate, evaluate
 from cohortkit.profiles._layout import (
     COLLAPSED,
     CONVERGED,
@@ -21,7 +22,6 @@ from cohortkit.profiles._search import (
     SAME_OPTIMUM,
     SEARCH_STREAM,
     SUBSAMPLE_STREAM,
-    THOROUGH_STARTS,
     Recipe,
     converge,
     distinct_optima,
@@ -57,14 +57,13 @@ class Tally:
 
 @dataclass(frozen=True)
 class Solution:
-    """The outcome for one structure and number of classes. `mixture` is None if no start was admissible."""
+    """The outcome for one structure and number of classes. `estimate` is None if no start was admissible."""
 
     structure: Structure
     classes: int
     tally: Tally
-    mixture: Mixture | None = None
-    separation: Separation | None = None
-    rivals: tuple[Mixture, ...] = ()
+    estimate: Estimate | None = None
+    rivals: tuple[Mixture, ...] = ()  # the next best maxima
 
 
 def search_rows(data: Indicators, generator: np.random.Generator) -> Indicators:
@@ -91,8 +90,7 @@ class _Shortlist:
     sampled: bool
 
     def leader(self) -> Ints:
-        alive = np.flatnonzero(self.runs.status <= CONVERGED)
-        return np.asarray(alive[np.argsort(-self.runs.log_likelihood[alive], kind="stable")[:1]])
+        return self.runs.ranked()[:1]
 
 
 def fit_mixtures(
@@ -151,7 +149,7 @@ def _searches(
     single = runs.theta[0, 0] if runs.status[0] == CONVERGED else one_class_start(sample)[0, 0]
     yield runs
     for count in range(2, most + 1):
-        smaller = runs.theta[distinct_optima(runs)[: _PARENTS if recipe.starts >= THOROUGH_STARTS else 1]]
+        smaller = runs.theta[distinct_optima(runs)[: _PARENTS if recipe.thorough else 1]]
         runs = search(
             sample, count, single, smaller, recipe, stream(seed, SEARCH_STREAM, structure.number, count)
         )
@@ -199,7 +197,7 @@ def _conclude(shortlists: list[_Shortlist], index: int) -> Solution:
     mixtures = [Mixture.unpack(theta, sample.continuous, sample.item_starts[-1]) for theta in runs.theta]
     best = mixtures.pop(leader[0])
     tally = _tally(shortlist, shortlist.optima[leader[0]])
-    return Solution(shortlist.structure, classes, tally, best, separation(sample, best), tuple(mixtures))
+    return Solution(shortlist.structure, classes, tally, evaluate(sample, best), tuple(mixtures))
 
 
 def _tally(shortlist: _Shortlist, chosen: int | None) -> Tally:

@@ -1,13 +1,14 @@
 """The six variance and covariance structures, and the parameters of a mixture."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
+from cohortkit.choices import ProfileCovariances, ProfileVariances
 from cohortkit.compute import Floats, Ints
 
-VARIANCES = ("equal", "varying")
-COVARIANCES = ("zero", "equal", "varying")
+VARIANCES, COVARIANCES = get_args(ProfileVariances), get_args(ProfileCovariances)
 
 
 @dataclass(frozen=True)

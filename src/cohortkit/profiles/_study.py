@@ -10,9 +10,9 @@ import pandas as pd
 from cohortkit.compute import Floats, Scheduler, Seed, parallel_map, root_seed, stream, workers
 from cohortkit.errors import check_count
 from cohortkit.profiles import _clustering
-from cohortkit.profiles._covariates import only_values
-from cohortkit.profiles._em import posterior
+from cohortkit.profiles._estimate import posterior
 from cohortkit.profiles._fit import as_fit
+from cohortkit.profiles._layout import Indicators
 from cohortkit.profiles._model import criteria
 from cohortkit.profiles._search import Recipe
 from cohortkit.profiles._sequence import fit_mixtures
@@ -61,7 +61,7 @@ def study(
     means, spreads = cells[list(METHODS)].mean(), cells[list(METHODS)].std()
     selectors = {
         f"{criterion}_{name}": Text("{criterion}, {structure}", criterion=label, structure=structure)
-        for name, structure in (("equal", Text("equal")), ("varying", Text("varying")))
+        for name, structure in (("equal", Text("equal variances")), ("varying", Text("varying variances")))
         for criterion, label in (("bic", "BIC"), ("aic", "AIC"), ("entropy", Text("Entropy")))
     } | {"bic_both": Text("BIC, both structures")}
     selection = 100 * cells[list(selectors)].mean()
@@ -73,6 +73,7 @@ def study(
             means.reset_index(),
             CELL | METHODS,
             errors,
+            keys=2,
         ),
         Table(
             "misclassification_sd",
@@ -80,6 +81,7 @@ def study(
             spreads.reset_index(),
             CELL | METHODS,
             errors,
+            keys=2,
         ),
         Table(
             "selection",
@@ -90,6 +92,7 @@ def study(
             selection.reset_index(),
             CELL | selectors,
             dict.fromkeys(selectors, ".0f"),
+            keys=2,
         ),
         Figure("misclassification", Text("Mean misclassification by design."), partial(_draw, means)),
     ]
@@ -125,7 +128,7 @@ def _replicate(seed: int, task: tuple[int, int, int]) -> dict[str, Any]:
     labels = {"true_parameters": misfit.argmin(axis=1)}
     found = _clustering.partitions(points, _clustering.linkage_trees(points), classes, generator)
     labels |= {name: found[method] for name, method in CLASSICAL.items()}
-    data = only_values(((points - points.mean(axis=0)) / points.std(axis=0)).T, np.ones(len(truth)))
+    data = Indicators.complete(((points - points.mean(axis=0)) / points.std(axis=0)).T, np.ones(len(truth)))
     row: dict[str, Any] = {"classes": classes, "design": design}
     bics: list[Floats] = []
     for name, structure in STRUCTURES.items():
@@ -147,8 +150,8 @@ def _replicate(seed: int, task: tuple[int, int, int]) -> dict[str, Any]:
             [fit.tally.collapsed + fit.tally.too_small > 0 for fit in fits[1:]]
         )
         bics.append(table["bic"].to_numpy())
-        if mixture := solutions[classes - 1].mixture:
-            labels[f"lpa_{name}"] = posterior(data, structure, mixture).argmax(axis=1)
+        if estimate := solutions[classes - 1].estimate:
+            labels[f"lpa_{name}"] = posterior(data, structure, estimate.mixture).argmax(axis=1)
     row["bic_both"] = np.nanargmin(np.fmin(*bics)) == classes - 1
     return row | {name: 100 * _clustering.misclassification(truth, each) for name, each in labels.items()}
 
@@ -224,4 +227,4 @@ def _draw(means: pd.DataFrame, canvas: Canvas) -> None:
         axes.set_xticks(list(DESIGNS))
         canvas.label(axes, x=CELL["design"], title=Text("{classes} classes", classes=classes))
     canvas.label(panels[0], y=Text("Misclassified (%)"))
-    canvas.figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    canvas.legend()

@@ -1,6 +1,5 @@
 """A fitted model as data frames, in the indicators' own units."""
 
-from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -13,14 +12,12 @@ from cohortkit.profiles._cautions import flags
 from cohortkit.profiles._inference import Uncertainty, equality_test
 from cohortkit.profiles._model import CovariateFit, Fit, OutcomeFit, ProfilesModel, criteria
 from cohortkit.profiles._structure import Mixture
-from cohortkit.results import normal_multiplier, wald_table
+from cohortkit.results import normal_multiplier, ratios, wald_table
 from cohortkit.tables import listed, quoted
 
 
-def comparison_table(model: ProfilesModel, fits: Sequence[Fit]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [_comparison_row(model, fit, index == model.chosen) for index, fit in enumerate(fits)]
-    )
+def comparison_table(model: ProfilesModel) -> pd.DataFrame:
+    return pd.DataFrame([_comparison_row(model, fit, fit is model.fit) for fit in model.fits])
 
 
 def _comparison_row(model: ProfilesModel, fit: Fit, selected: bool) -> dict[str, Any]:
@@ -155,8 +152,7 @@ def covariate_table(
     table = wald_table(terms * len(others), contrasts @ fit.logit.coefficients.ravel(), errors, confidence)
     table.insert(1, "profile", np.repeat([labels[k] for k in others], len(terms)))
     table.insert(2, "reference", labels[reference])
-    with np.errstate(over="ignore"):
-        odds = np.exp(table[["estimate", "conf_low", "conf_high"]].to_numpy())
+    odds = ratios(table[["estimate", "conf_low", "conf_high"]].to_numpy())
     table[["odds_ratio", "odds_ratio_low", "odds_ratio_high"]] = odds
     return table.assign(method=fit.method, n=round(fit.logit.n), log_likelihood=fit.logit.log_likelihood)
 
