@@ -43,6 +43,12 @@ def random_cell(rng, decimal):
     return rng.choice(["{}"] * 8 + [" {} ", '"{}"']).format(cell.replace(".", decimal))
 
 
+def short_cell(rng, decimal):
+    rare = ["-0.1", "1e-5", "10", "NA0", "0.1234567", "na"]
+    cell = rng.choice(rare if rng.random() < 0.02 else ["", "NA", f"{9 * rng.random():.{rng.randrange(7)}f}"])
+    return cell.replace(".", decimal)
+
+
 def damaged(rng, line):
     at = rng.randrange(len(line) + 1)
     return line[:at] + rng.choice(["", *',;\t".-+eE 09nNx/:\x00\x0e\xb0\xff']) + line[at + rng.randrange(2) :]
@@ -54,9 +60,8 @@ def fuzz(rounds):
     rng, outcomes = random.Random(0), [0, 0]
     for _ in range(rounds):
         (separator, decimal), width = rng.choice([",.", ";,", "\t."]), rng.choice([1, 2, 7, 40, 150])
-        lines = [
-            separator.join(["cg01", *(random_cell(rng, decimal) for _ in range(width))]) for _ in range(8)
-        ]
+        cell = rng.choice([random_cell, short_cell])
+        lines = [separator.join(["cg01", *(cell(rng, decimal) for _ in range(width))]) for _ in range(8)]
         lines = [damaged(rng, line) if rng.random() < 0.6 else line for line in lines]
         content = rng.choice(["\n", "\r\n"]).join(lines).encode("latin-1")
         # What lies beyond the text must never matter.

@@ -20,10 +20,8 @@ def test_samples_are_joined_by_id_and_none_is_lost():
     np.testing.assert_allclose(samples.matrix.read(0, 1)[0], samples.age / 100, rtol=1e-6)
     assert samples.ids.tolist() == samples.table["sample_id"].tolist() == ["c", "x", "007", "b", "d"]
     assert samples.rows.tolist() == [0, 2, 3]
-    assert (samples.is_control.tolist(), samples.is_case.tolist()) == (
-        [True, False, False],
-        [False, True, False],
-    )
+    assert pd.isna(samples.disease).tolist() == [False, False, True]
+    assert samples.disease[0] == "control" != samples.disease[1]
     assert len(samples.notes) == 2
     assert join_samples(MATRIX, SHEET, need_age=False).matrix.samples.tolist() == ["c", "007", "b", "d"]
 

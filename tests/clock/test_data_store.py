@@ -1,5 +1,6 @@
 """The store, and matrices that are already in Python."""
 
+import io
 import pickle
 import shutil
 import signal
@@ -106,6 +107,25 @@ def test_too_little_disk_is_refused_before_writing(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_pipe_that_would_fill_the_disk_is_stopped_as_the_store_grows(tmp_path, monkeypatch):
+    lines = [",".join(["id", *map(str, range(500))]), *(f"cg{row}{',0' * 500}" for row in range(2000))]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode())))
+    monkeypatch.setattr("cohortkit.clock._data.text._CHUNK_BYTES", 2**16)
+    monkeypatch.setattr(spool, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(spool, "_SPARE_BYTES", 0)
+    usage, sizes = shutil.disk_usage(tmp_path), []
+
+    def disk_of_a_megabyte(folder):
+        sizes.append(sum(path.stat().st_size for path in folder.iterdir()))
+        return usage._replace(free=10**6 - sizes[-1])
+
+    monkeypatch.setattr(spool.shutil, "disk_usage", disk_of_a_megabyte)
+    with pytest.raises(InputError, match="needs over"):
+        import_matrix("-", tmp_path / "store")
+    assert 0.9e6 < max(sizes) <= 1e6
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 def test_a_kill_or_a_full_disk_leaves_the_earlier_store(store, tmp_path):
     COHORT.write(tmp_path)
@@ -162,6 +182,9 @@ def test_frames_of_every_shape(tmp_path):
     assert_same(BETAS.T.assign(age=50, sex="F"))
     np.testing.assert_allclose(as_frame(percent := 100 * BETAS), BETAS, atol=1e-6)
     pd.testing.assert_frame_equal(percent, 100 * before)
+    whole = (100 * BETAS).fillna(0).astype(int)
+    for kind in (int, "Int64"):
+        np.testing.assert_allclose(as_frame(whole.astype(kind)), whole / 100, atol=1e-6)
     with pytest.raises(InputError, match="Probe 'cg00000001', sample 'S00002'"):
         as_frame(BETAS.assign(S00002=-9.0))
 
@@ -174,6 +197,9 @@ def test_anndata_brings_its_sheet_and_hdf5_its_ids(tmp_path):
     assert_same(data)
     with open_matrix(data) as matrix:
         np.testing.assert_array_equal(join_samples(matrix).age, COHORT.samples["age"])
+    data.obs = data.obs.assign(drawn=pd.Timestamp("2024-05-06"), share=1.25e-12)
+    sheet = import_matrix(data, tmp_path / "store").sheet
+    assert (sheet["drawn"][0][:10], sheet["share"][0]) == ("2024-05-06", pytest.approx(1.25e-12, abs=1e-15))
     with h5py.File(tmp_path / "betas.h5", "w") as file:
         file["betas"] = BETAS.T.to_numpy()
         with pytest.raises(InputError, match="no ids"):

@@ -32,7 +32,7 @@ def joined(rows, separator=",", end="\n"):
 
 
 def zipped(content):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("betas.csv", content)
     return packed.getvalue()
 
@@ -98,6 +98,7 @@ REFUSED = {
     "is empty": "",
     "no matrix": joined(grid()[:1]),
     "truncated or damaged": gzip.compress(CLEAN.encode())[:-12],
+    "betas.zip is truncated or damaged": zipped(CLEAN)[:39] + b"\xff" * 8 + zipped(CLEAN)[47:],
     "100 characters": CLEAN.replace("007", "7" * 101),
 }
 

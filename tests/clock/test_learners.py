@@ -16,7 +16,7 @@ from cohortkit.clock._engine.binomial import binomial_paths
 from cohortkit.clock._engine.elastic_net import elastic_net
 from cohortkit.clock._engine.folds import make_folds
 from cohortkit.clock._engine.path import Search
-from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.statistics import f_test, moments
 from cohortkit.clock._stages.stacking import simplex_weights
 from tests.clock.helpers import toy, training_of, z_scores
 
@@ -127,7 +127,7 @@ def test_one_pass_gives_each_folds_statistics():
         f, p = f_regression(kept.T, ages[mask])
         np.testing.assert_allclose(found.variance[fit], betas[:, mask].var(axis=1), rtol=1e-4, atol=1e-12)
         np.testing.assert_allclose(np.delete(found.f_statistic[fit], 3), f, rtol=1e-3, atol=1e-4)
-        np.testing.assert_allclose(np.delete(found.p_value[fit], 3), p, rtol=2e-3)
+        np.testing.assert_allclose(np.delete(f_test(found.f_statistic, training)[fit], 3), p, rtol=2e-3)
         assert found.correlation[fit, 3] == 0
 
 
@@ -174,6 +174,12 @@ def test_folds_keep_donors_whole_and_balance_a_sorted_file(seed):
 def test_scikit_learn_estimator_checks(name):
     results = check_estimator(getattr(ck.clock, name)(jobs=1), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("state", [None, np.random.RandomState(0)])
+def test_any_of_scikit_learns_random_states_serves(state):
+    betas, ages = toy()
+    assert ck.clock.RidgeClock(random_state=state).fit(betas.T, ages).score(betas.T, ages) > 0.5
 
 
 def test_a_fixed_penalty_ignores_row_order_and_units():

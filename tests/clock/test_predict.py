@@ -121,6 +121,42 @@ def test_scaled_intervals_cover_the_old_where_errors_grow_with_age():
         assert low < (np.abs(predicted - ages) <= widths)[predicted > 70].mean() < high
 
 
+def test_scaled_intervals_cover_the_old_where_they_are_few():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(40):
+        predicted = 90 * rng.beta(1, 2, 1400)
+        errors = rng.normal(size=1400) * (0.5 + predicted / 15)
+        interval = Interval.of(predicted[:400], (predicted + errors)[:400], 0.9, "inner", scaled=True)
+        covers = (np.abs(errors) <= interval.half_width(predicted, 0.9))[400:]
+        shares.append([covers[predicted[400:] > 60].mean(), covers[predicted[400:] < 10].mean()])
+    np.testing.assert_allclose(np.mean(shares, axis=0), 0.9, atol=0.025)
+
+
+def test_known_ages_that_miss_their_intervals_are_warned_of(clock, new):
+    def warned(years):
+        sheet = new.samples.assign(age=new.samples["age"] + years)
+        return any("do not hold" in str(text) for text in clock.apply(new.betas, sheet).record.warnings)
+
+    assert [warned(0), warned(5)] == [False, True]
+
+
+def test_gaps_like_those_in_training_withhold_no_age(cohort, new):
+    rng = np.random.default_rng(0)
+    gapped, usual, worse = (
+        betas.mask(rng.random(betas.shape) < share)
+        for betas, share in ((cohort.betas, 0.15), (new.betas, 0.15), (new.betas, 0.45))
+    )
+    clock = ck.fit_clock(
+        gapped, cohort.samples, model="elastic-net", validate=False, risk="none", inner_folds=5
+    )
+    table = clock.predict(usual, new.samples)
+    short = table["weight_observed"] < 0.8
+    assert short.mean() > 0.1
+    assert table["predicted_age"].notna().mean() > 0.95
+    assert covered(table[short]) > 0.8
+    assert clock.predict(worse)["predicted_age"].isna().mean() > 0.98
+
+
 def test_a_sample_does_not_depend_on_the_others_or_on_probe_order(clock, new):
     betas = new.betas.mask(np.random.default_rng(0).random(new.betas.shape) < 0.05)
     for model in (clock, clock.elastic_net()):

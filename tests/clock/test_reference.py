@@ -1,14 +1,23 @@
 """Stored answers of glmnet and scikit-learn on public cohorts, and the clock's targets there."""
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
 import cohortkit as ck
+from benchmarks.validation.clock_classic import classic_error
 from cohortkit.clock import ElasticNetClock, ElasticNetRisk, RidgeClock
-from cohortkit.clock._data import open_matrix
+from cohortkit.clock._engine.ridge import gram
+from cohortkit.clock._engine.statistics import f_test, moments
+from cohortkit.clock._engine.training import Training
+from cohortkit.clock._stages import components, screens
+from tests.clock.helpers import as_matrix
 
+FOLDS = {"folds": "fold5", "inner_folds": "fold10", "train_on": "all"}
 TARGETS = {"blood_gse40279": 3.50, "brain_gse74193": 2.15, "blood_gse42861": 5.35}
 MEMBERS = {
     "stack": "default_stack",
@@ -34,108 +43,180 @@ def cohorts(shared_data):
 
 
 @pytest.fixture(scope="module")
-def nested(cohorts):
+def stored(shared_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stores")
     return {
-        name: ck.fit_clock(
-            betas,
-            sheet.drop(columns="site", errors="ignore"),
-            folds="fold5",
-            inner_folds="fold10",
-            train_on="all",
-        )
-        for name, (betas, sheet) in cohorts.items()
+        name: ck.clock.import_matrix(shared_data / f"clock_{name}_betas.csv.gz", folder / name)
+        for name in (*TARGETS, "brain_gse38608")
     }
 
 
+@pytest.fixture(scope="module", params=["floats", "store"])
+def route(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def stored(shared_data, tmp_path_factory):
-    """A cohort's matrix after a round trip through a store."""
-
-    def path(name):
-        store = tmp_path_factory.mktemp("stores") / name
-        ck.clock.import_matrix(shared_data / f"clock_{name}_betas.csv.gz", store)
-        return store
-
-    return path
+def given(route, cohorts, stored):
+    """Each cohort's values, with samples in rows, as they come by the route."""
+    if route == "floats":
+        return {name: betas.to_numpy().T for name, (betas, _) in cohorts.items()}
+    return {name: stored[name].read(0, stored[name].shape[0]).T for name in TARGETS}
 
 
-@pytest.mark.parametrize("through_store", [False, True])
+@pytest.fixture(scope="module")
+def fit_nested(cohorts, stored):
+    @cache
+    def fit(name, route):
+        betas, sheet = cohorts[name]
+        matrix = betas if route == "floats" else stored[name].path
+        return ck.fit_clock(matrix, sheet.drop(columns="site", errors="ignore"), **FOLDS)
+
+    return fit
+
+
+def relative(route):
+    return 1e-6 if route == "floats" else 1e-5
+
+
+def assert_same_model(net, x, probes, expected):
+    """The same probes, and coefficients and an intercept that give the same fit."""
+    theirs = pd.Series(expected["coefficients"]).reindex(probes, fill_value=0).to_numpy()
+    assert np.count_nonzero(net.coef_) == expected["n_nonzero"]
+    np.testing.assert_array_equal(net.coef_ != 0, theirs != 0)
+    np.testing.assert_allclose(net.coef_ * x.std(axis=0), theirs * x.std(axis=0), atol=0.002)
+    np.testing.assert_allclose(x @ net.coef_ + net.intercept_, x @ theirs + expected["intercept"], atol=0.01)
+
+
 @pytest.mark.parametrize("name", TARGETS)
-def test_elastic_net_at_fixed_penalties_matches_glmnet(answers, cohorts, stored, name, through_store):
+def test_elastic_net_at_fixed_penalties_matches_glmnet(answers, cohorts, given, route, name):
     betas, sheet = cohorts[name]
-    given = x = betas.to_numpy().T
-    if through_store:
-        with open_matrix(stored(name)) as matrix:
-            given = matrix.read(0, len(betas)).T
-    ages = sheet["age"].to_numpy()
+    x, ages = betas.to_numpy().T, sheet["age"].to_numpy()
     for expected in answers["elastic_net"][name]["fixed"]:
-        net = ElasticNetClock(penalty=expected["lambda"]).fit(given, ages)
+        net, penalty = ElasticNetClock(penalty=expected["lambda"]).fit(given[name], ages), expected["lambda"]
         fitted, b = net.predict(x), net.coef_ * x.std(axis=0)
-        penalty = expected["lambda"] * (np.abs(b).sum() / 2 + b @ b / (4 * ages.std()))
-        objective = np.mean((ages - fitted) ** 2) / 2 + penalty
-        assert objective == pytest.approx(expected["objective"], rel=1e-5 if through_store else 1e-6)
+        objective = np.mean((ages - fitted) ** 2) / 2 + penalty * (
+            np.abs(b).sum() / 2 + b @ b / 4 / ages.std()
+        )
+        assert objective == pytest.approx(expected["objective"], rel=relative(route))
         np.testing.assert_allclose(fitted[:5], expected["first5_fitted"], atol=0.01)
-        theirs = pd.Series(expected["coefficients"]).reindex(betas.index, fill_value=0).to_numpy()
-        np.testing.assert_array_equal(net.coef_ != 0, theirs != 0)
-        np.testing.assert_allclose(fitted, x @ theirs + expected["intercept"], atol=0.01)
+        assert_same_model(net, x, betas.index, expected)
+        # The reference's kkt_residual shows that glmnet converged; this shows that we did.
+        gradient = (ages - fitted) @ (x - x.mean(axis=0)) / x.std(axis=0) / len(
+            x
+        ) - penalty * b / 2 / ages.std()
+        assert np.abs(gradient).max() - penalty / 2 < expected["kkt_residual"] + 1e-3
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_cross_validation_matches_cv_glmnet(answers, cohorts, name):
-    (betas, sheet), expected = cohorts[name], answers["elastic_net"][name]
-    net = ElasticNetClock(folds=sheet["fold10"], floor=0.01, patience=100, tol=1e-12).fit(
-        betas.T, sheet["age"]
+def test_cross_validation_matches_cv_glmnet(answers, cohorts, given, route, name):
+    sheet, expected = cohorts[name][1], answers["elastic_net"][name]
+    net = ElasticNetClock(folds=sheet["fold10"], floor=0.01, patience=100, tol=1e-12)
+    net.fit(given[name], sheet["age"])
+    curve = expected["cv"]
+    np.testing.assert_allclose(
+        net.errors_[np.array(curve["index_1based"]) - 1], curve["mae_at_index"], atol=0.03
     )
-    assert net.penalties_[0] == pytest.approx(expected["lambda_max"], rel=1e-6)
-    np.testing.assert_allclose(net.errors_[9::10], expected["cv"]["mae_at_index"], atol=0.03)
-    assert net.errors_.min() == pytest.approx(expected["cv"]["mae_min"], abs=0.03)
-    assert net.penalty_ == pytest.approx(expected["cv"]["lambda_min"], rel=1e-6)
+    assert net.errors_.min() == pytest.approx(curve["mae_min"], abs=0.03)
+    np.testing.assert_allclose(
+        [net.penalties_[0], net.penalty_, net.penalty_1se_],
+        [expected["lambda_max"], curve["lambda_min"], curve["lambda_1se"]],
+        rtol=relative(route),
+    )
 
 
-def test_binomial_matches_glmnet(answers, cohorts, nested):
-    (betas, sheet), expected = cohorts["blood_gse42861"], answers["disease"]
+def test_binomial_matches_glmnet(answers, cohorts, given, route, fit_nested):
+    (betas, sheet), expected = cohorts["blood_gse42861"], answers["disease"]["fixed"]
     x, cases = betas.to_numpy().T, (sheet["disease"] != "control").to_numpy()
-    net = ElasticNetRisk(penalty=0.1).fit(x, cases)
+    net = ElasticNetRisk(penalty=expected["lambda"]).fit(given["blood_gse42861"], cases)
     b, loss = (
         net.coef_ * x.std(axis=0),
         -np.log(net.predict_proba(x)[np.arange(100), cases.astype(int)]).mean(),
     )
-    assert loss + 0.1 * (np.abs(b).sum() / 2 + b @ b / 4) == pytest.approx(
-        expected["fixed"]["objective"], rel=1e-6
-    )
-    assert set(betas.index[net.coef_ != 0]) == set(expected["fixed"]["coefficients"])
-    found = nested["blood_gse42861"].evaluation.risks.iloc[0]
-    for measure, value in expected["nested"].items():
+    objective = loss + expected["lambda"] * (np.abs(b).sum() / 2 + b @ b / 4)
+    assert objective == pytest.approx(expected["objective"], rel=relative(route))
+    assert_same_model(net, x, betas.index, expected)
+    found = fit_nested("blood_gse42861", route).evaluation.risks.iloc[0]
+    for measure, value in answers["disease"]["nested"].items():
         assert found[measure] == pytest.approx(value, abs=0.005)
 
 
-def test_ridge_matches_scikit_learn(answers, cohorts):
-    (betas, sheet), expected = cohorts["blood_gse40279"], answers["ridge"]
-    x = betas.to_numpy().T
-    ridge = RidgeClock(penalty=1.0).fit(x, sheet["age"])
-    np.testing.assert_allclose(ridge.predict(x[:5]), expected["first5_fitted"], atol=1e-4)
+def test_ridge_matches_scikit_learn(answers, cohorts, given, route):
+    x, ages, expected = given["blood_gse40279"], cohorts["blood_gse40279"][1]["age"], answers["ridge"]
+    ridge, tolerance = RidgeClock(penalty=1.0).fit(x, ages), 1e-5 if route == "floats" else 1e-3
+    np.testing.assert_allclose(ridge.predict(x[:5]), expected["first5_fitted"], atol=10 * tolerance)
     np.testing.assert_allclose(
-        (ridge.coef_ * x.std(axis=0))[:5], expected["first5_standardised_coefficients"], atol=1e-5
+        (ridge.coef_ * x.std(axis=0))[:5], expected["first5_standardised_coefficients"], atol=tolerance
     )
-    left_out = RidgeClock(folds=np.arange(len(x))).fit(x, sheet["age"])
+    left_out = RidgeClock(folds=np.arange(len(x))).fit(x, ages)
     assert left_out.errors_[np.isclose(left_out.penalties_, 1)][0] == pytest.approx(
-        expected["leave_one_out_mae"], abs=1e-5
+        expected["leave_one_out_mae"], abs=tolerance
+    )
+
+
+def test_screens_and_pca_match_scikit_learn(answers, cohorts, given, route):
+    (betas, sheet), expected = cohorts["blood_gse40279"], answers["screens"]
+    training = Training.of(
+        as_matrix(given["blood_gse40279"].T), sheet["age"].to_numpy(float), np.full(656, -1)
+    )
+    # The store's rounding alone moves a single probe's variance and F by up to 7e-5 in this cohort.
+    tolerance = 1e-5 if route == "floats" else 1e-4
+    found, rows = moments(training), betas.index.get_indexer(expected["probes"])
+    for key, values in {
+        "variance": found.variance,
+        "pearson_r": found.correlation,
+        "f": found.f_statistic,
+    }.items():
+        np.testing.assert_allclose(values[0, rows], expected[key], rtol=tolerance)
+    p_values = f_test(found.f_statistic, training)[0, rows]
+    np.testing.assert_allclose(np.log(p_values), np.log(expected["p"]), rtol=tolerance)
+    few = Training.of(training.matrix.select(rows), training.ages, training.folds)
+    np.testing.assert_allclose(
+        screens.scores(few, "neighbour-information")[0], expected["mutual_information"], atol=0.03
+    )
+    values = components.Components.of(gram(replace(training, scales=np.ones(418), cache={})), None).values
+    np.testing.assert_allclose(values[:5] / values.sum(), expected["pca_variance_ratio_first5"], atol=1e-6)
+
+
+def test_the_competitions_score(answers):
+    expected = answers["competition_score"]
+    ages, predicted, cases = (np.array(expected[key]) for key in ("age", "predicted", "is_case"))
+    assert ck.clock.competition_score(ages, predicted, cases) == pytest.approx(expected["score"])
+    for group, key in enumerate(("mae_control", "mae_case")):
+        others_exact = np.where(cases == group, predicted, ages)
+        assert 2 * ck.clock.competition_score(ages, others_exact, cases) == pytest.approx(expected[key])
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_nested_error_meets_its_target(answers, fit_nested, route, name):
+    result = fit_nested(name, route)
+    assert result.glance()["mae"][0] <= TARGETS[name]
+    members = result.evaluation.members.set_index("model")
+    for ours, theirs in MEMBERS.items():
+        # Without children, a log-linear member would equal the plain one, and is not fitted.
+        found = members["mae"][ours if name == "brain_gse74193" else ours.removesuffix("-log")]
+        assert found == pytest.approx(answers["nested_mae_by_model"][name][theirs], abs=0.05)
+    expected = answers["elastic_net"][name]
+    assert members["mae"]["elastic-net"] == pytest.approx(expected["nested_mae"], abs=0.05)
+    # Ours respects donors, and so is 3% larger in the brain cohort.
+    assert members["mae_std_error"]["elastic-net"] == pytest.approx(expected["nested_mae_se"], abs=0.005)
+    np.testing.assert_allclose(
+        members["mae"], fit_nested(name, "floats").evaluation.members["mae"], atol=0.01
     )
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_nested_error_meets_its_target(answers, nested, name):
-    assert nested[name].glance()["mae"][0] <= TARGETS[name]
-    errors = nested[name].evaluation.members.set_index("model")["mae"]
-    for ours, theirs in MEMBERS.items():
-        # Without children, a log-linear member would equal the plain one, and is not fitted.
-        found = errors[ours if name == "brain_gse74193" else ours.removesuffix("-log")]
-        assert found == pytest.approx(answers["nested_mae_by_model"][name][theirs], abs=0.05)
-    assert errors["elastic-net"] == pytest.approx(answers["elastic_net"][name]["nested_mae"], abs=0.05)
+def test_the_stacks_rivals_have_their_guide_values(answers, cohorts, name):
+    compared = ck.clock.compare(*cohorts[name], models=["rbf", "average"], parts="learners", **FOLDS)
+    found = dict(zip(["rbf_kernel_ridge", "plain_average"], compared.tables["learners"]["mae"], strict=False))
+    found["classic_recipe_selection_inside"] = classic_error(*cohorts[name], leaky=False)
+    found["classic_recipe_selection_outside"] = classic_error(*cohorts[name], leaky=True)
+    expected = {key: answers["nested_mae_by_model"][name][key] for key in found}
+    assert found == pytest.approx(expected, abs=0.3 if name == "blood_gse42861" else 0.1)
 
 
-def test_intervals_cover_and_few_ordinary_samples_are_flagged(nested):
-    tables = {name: result.augment() for name, result in nested.items()}
+def test_intervals_cover_and_few_ordinary_samples_are_flagged(fit_nested):
+    tables = {name: fit_nested(name, "floats").augment() for name in TARGETS}
     given = pd.concat(tables).dropna(subset="age_low")
     assert 0.87 <= given["age"].between(given["age_low"], given["age_high"]).mean() <= 0.94
     assert tables["blood_gse40279"]["unfamiliar"].mean() <= 0.04
@@ -156,29 +237,33 @@ def test_shifted_samples_and_other_tissues_are_flagged(cohorts, name, other):
     assert shared.predict(cohorts[other][0])["unfamiliar"].mean() >= 0.9
 
 
-def test_published_clocks(answers, shared_data, stored):
-    expected, brain = answers["published_clocks"], shared_data / "clock_brain_gse38608_betas.csv.gz"
+def test_published_clocks(answers, shared_data, stored, route):
+    expected, tolerance = answers["published_clocks"], 1e-4 if route == "floats" else 0.01
+    brain, blood = (
+        shared_data / f"clock_{name}_betas.csv.gz" if route == "floats" else stored[name].path
+        for name in ("brain_gse38608", "blood_gse40279")
+    )
 
     def ages(model, matrix=brain):
         return ck.clock.load_clock(model).predict(matrix)["predicted_age"]
 
-    np.testing.assert_allclose(ages("horvath2013"), expected["horvath2013_gse38608"]["exact"], atol=1e-4)
-    np.testing.assert_allclose(
-        ages("horvath2013", stored("brain_gse38608")), expected["horvath2013_gse38608"]["exact"], atol=0.01
-    )
+    for name, model in (("horvath2013",) * 2, ("phenoage2018", shared_data / "clock_coef_phenoage2018.csv")):
+        np.testing.assert_allclose(ages(model), expected[f"{name}_gse38608"]["exact"], atol=tolerance)
+        np.testing.assert_allclose(ages(model), expected[f"{name}_gse38608"]["printed"], atol=0.06)
+    rounded = pd.read_csv(shared_data / "clock_coef_horvath2013.csv")
+    rounded.loc[0, "coefficient"] = 0.696
+    np.testing.assert_allclose(ages(rounded), expected["horvath2013_gse38608"]["biolearn"], atol=tolerance)
+    # Horvath's own calculator normalises first. The manual says how far that moves an age.
+    assert 7 < (ages("horvath2013") - expected["horvath2013_gse38608_normalised"]["printed"]).abs().max() < 9
+
     for name, count in expected["coverage_on_gse38608"]["present"].items():
         clock = ck.clock.load_clock(shared_data / f"clock_coef_{name}.csv")
-        assert clock.predict(brain)["probes_observed"].max() * clock.glance()["probes"][0] == pytest.approx(
-            count
-        )
-    phenoage = ages(shared_data / "clock_coef_phenoage2018.csv")
-    np.testing.assert_allclose(phenoage, expected["phenoage2018_gse38608"]["exact"], atol=1e-4)
-    assert ages("hannum2013").isna().all()
-    assert ages(shared_data / "clock_coef_skinblood2018.csv").isna().all()
-    blood = [shared_data / f"clock_blood_gse40279_{part}" for part in ("betas.csv.gz", "samples.csv")]
+        table = clock.predict(brain)
+        assert table["probes_observed"].max() * clock.glance()["probes"][0] == pytest.approx(count)
+        assert table["predicted_age"].isna().all() == (name in ("hannum2013", "skinblood2018"))
     for name in ("horvath2013", "hannum2013"):
-        result = ck.clock.load_clock(name).apply(*blood)
+        result = ck.clock.load_clock(name).apply(blood, shared_data / "clock_blood_gse40279_samples.csv")
+        found = [*result.augment()["predicted_age"][:10], result.glance()["mae"][0]]
         np.testing.assert_allclose(
-            result.augment()["predicted_age"][:10], expected["gse40279"][name], atol=1e-4
+            found, [*expected["gse40279"][name], expected["gse40279"][f"mae_{name}"]], atol=tolerance
         )
-        assert result.glance()["mae"][0] == pytest.approx(expected["gse40279"][f"mae_{name}"], abs=1e-4)

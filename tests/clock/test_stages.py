@@ -1,7 +1,6 @@
 """Each optional stage against a peer or a slow twin, and the leak test on every one."""
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,10 +14,6 @@ from sklearn.utils.estimator_checks import check_estimator
 import cohortkit as ck
 from cohortkit.clock import AutoencoderClock, CatBoostClock, MLPClock, Recipe
 from cohortkit.clock._clocks.age import apply_clock, prepare, train_clock
-from cohortkit.clock._data import join_samples, open_matrix
-from cohortkit.clock._engine.ridge import gram
-from cohortkit.clock._engine.statistics import moments
-from cohortkit.clock._engine.training import Training
 from cohortkit.clock._stages import components, networks, screens, trees
 from cohortkit.clock._stages.fills import medians
 from cohortkit.clock._stages.recipe import learn, restrict
@@ -45,28 +40,6 @@ STAGES = {
         for name in ("ridge", "elastic-net", "catboost", "mlp", "mlp-ridge", "autoencoder")
     },
 }
-
-
-def test_screens_and_pca_match_scikit_learn(shared_data, reference):
-    expected = reference("clock")["screens"]
-    with open_matrix(shared_data / "clock_blood_gse40279_betas.csv.gz") as matrix:
-        samples = join_samples(matrix, shared_data / "clock_blood_gse40279_samples.csv")
-    training = Training.of(samples.matrix, samples.age, np.full(656, -1))
-    found, rows = moments(training), matrix.locate(expected["probes"])
-    for key, values in {
-        "variance": found.variance,
-        "pearson_r": found.correlation,
-        "f": found.f_statistic,
-    }.items():
-        np.testing.assert_allclose(values[0, rows], expected[key], rtol=1e-5)
-    np.testing.assert_allclose(np.log(found.p_value[0, rows]), np.log(expected["p"]), rtol=1e-5)
-    few = Training.of(samples.matrix.select(rows), samples.age, training.folds)
-    np.testing.assert_allclose(
-        screens.scores(few, "neighbour-information")[0], expected["mutual_information"], atol=0.03
-    )
-    unscaled = replace(training, scales=np.ones(418), cache={})
-    values = components.Components.of(gram(unscaled), None).values
-    np.testing.assert_allclose(values[:5] / values.sum(), expected["pca_variance_ratio_first5"], atol=1e-6)
 
 
 def test_each_fits_screen_is_that_of_its_own_samples():

@@ -30,6 +30,11 @@ def test_a_comparison_gives_each_pipeline_the_error_of_its_own_fit():
     ]
 
 
+def test_an_unknown_option_is_named():
+    with pytest.raises(ck.InputError, match="no option 'model'"):
+        compare(COHORT.betas, COHORT.samples, model="ridge")
+
+
 def test_the_commands_from_simulation_to_comparison(cli, tmp_path):
     data, store, out = tmp_path / "data", tmp_path / "store", tmp_path / "out"
     options = ["--n", 80, "--probes", 150, "--strong", 0.2, "--layout", "competition", "--test", 5]

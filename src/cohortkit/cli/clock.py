@@ -1,13 +1,15 @@
 """``cohortkit clock fit`` and ``cohortkit clock predict``."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from cohortkit.choices import ClockInterval, ClockReference, ClockRisk, ClockTrainOn
 from cohortkit.cli.clock_options import MatrixOptions, SheetColumns, count_or_column, sample_sheet
 from cohortkit.cli.options import Computing, Flag, Output, Several
 from cohortkit.cli.reading import Reading
@@ -26,10 +28,10 @@ def fit(
     validate: bool = True,
     folds: str = "5",
     inner_folds: str | None = None,
-    train_on: Literal["controls", "all"] = "controls",
-    risk: Literal["auto", "probes", "adjusted", "none"] = "auto",
+    train_on: ClockTrainOn = "controls",
+    risk: ClockRisk = "auto",
     confidence: float = 0.9,
-    interval: Literal["scaled", "constant"] = "scaled",
+    interval: ClockInterval = "scaled",
     adjust: Annotated[list[str] | None, Several] = None,
     force: Flag = False,
     shared_with: Path | None = None,
@@ -126,6 +128,8 @@ def fit(
 def _forget(stages: Path) -> None:
     for path in (*stages.glob("stage-*.npz"), *stages.glob("?" * 24 + ".store")):
         path.unlink(missing_ok=True)
+    for draft in stages.glob(".*.unfinished"):  # left by a run that was killed
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
     with suppress(OSError):
         stages.rmdir()
 
@@ -143,7 +147,7 @@ def predict(
     recalibrate: Flag = False,
     force: Flag = False,
     confidence: float | None = None,
-    reference: Literal["model", "cohort"] | None = None,
+    reference: ClockReference | None = None,
     adjust: Annotated[list[str] | None, Several] = None,
     prevalence: float | None = None,
     log_linear: bool | None = None,

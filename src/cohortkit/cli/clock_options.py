@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from cyclopts import Parameter
 
+from cohortkit.choices import MatrixOrientation, MatrixScale
 from cohortkit.cli.reading import Reading
 
 
@@ -22,8 +23,8 @@ class MatrixOptions:
         Needed only if no ids look like Illumina's.
     """
 
-    scale: Literal["beta", "percent", "m", "logit", "raw"] | None = None
-    orientation: Literal["probes-in-rows", "samples-in-rows"] | None = None
+    scale: MatrixScale | None = None
+    orientation: MatrixOrientation | None = None
 
     def keywords(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -1,16 +1,15 @@
 """``cohortkit clock compare`` and ``cohortkit study clock``."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 from cyclopts import Parameter
 
 from cohortkit import clock
+from cohortkit.choices import ClockPart, ClockTrainOn
 from cohortkit.cli.clock_options import MatrixOptions, SheetColumns, count_or_column, sample_sheet
 from cohortkit.cli.options import Computing, Output, Several
 from cohortkit.cli.reading import Reading
-
-_Part = Literal["learners", "screens", "fills", "scores", "learning-curve"]
 
 
 def compare(
@@ -19,12 +18,12 @@ def compare(
     /,
     *,
     models: Annotated[list[str] | None, Several] = None,
-    parts: Annotated[list[_Part] | None, Several] = None,
+    parts: Annotated[list[ClockPart] | None, Several] = None,
     top: int | None = None,
     hide: float = 0.1,
     folds: str = "5",
     inner_folds: str | None = None,
-    train_on: Literal["controls", "all"] = "controls",
+    train_on: ClockTrainOn = "controls",
     confidence: float = 0.95,
     memory: str = "4GB",
     columns: SheetColumns = SheetColumns(),
@@ -67,7 +66,7 @@ def compare(
         matrix,
         sample_sheet(samples, reading),
         models=models,
-        parts=parts or get_args(_Part),
+        parts=parts or get_args(ClockPart),
         top=top,
         hide=hide,
         folds=count_or_column(folds),

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from cohortkit import clock
+from cohortkit.choices import MatrixLayout
 from cohortkit.cli.clock_options import MatrixOptions
 from cohortkit.cli.options import Flag, Output, Several
 from cohortkit.errors import InputError
@@ -55,7 +56,7 @@ def simulate(
     n: int = 400,
     probes: int = 2000,
     test: int = 0,
-    layout: Literal["plain", "competition", "geo"] = "plain",
+    layout: MatrixLayout = "plain",
     studies: int = 12,
     strong: float = 0.001,
     cases: float = 0.0,

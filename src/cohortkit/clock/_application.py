@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from cohortkit.clock._clocks.age import ENOUGH_PROBES, Ages, Clock, apply_clock
+from cohortkit.choices import ClockReference
+from cohortkit.clock._clocks.age import Ages, Clock, apply_clock
 from cohortkit.clock._clocks.ensemble import Ensemble, Panel
 from cohortkit.clock._clocks.intervals import ADVISED_KNOWN_AGES, Interval, Line, recalibration
 from cohortkit.clock._clocks.risk import ANY_DISEASE, apply_risk, risk_covariates
 from cohortkit.clock._data import Matrix, MatrixSource, join_samples, open_matrix, parse_memory
+from cohortkit.clock._data.samples import SHEET_OPTIONS
 from cohortkit.clock._engine.members import Linear
 from cohortkit.clock._model import ClockModel, Evaluation, People, Subjects
 from cohortkit.clock._published import CoefficientTable
-from cohortkit.clock._reporting.cautions import review_coverage, review_familiarity
+from cohortkit.clock._reporting.cautions import review_coverage, review_transfer
 from cohortkit.clock._reporting.verdicts import shown_ages
 from cohortkit.clock._validation.acceleration import (
     FEWEST_CONTROLS,
@@ -23,13 +25,11 @@ from cohortkit.clock._validation.acceleration import (
 )
 from cohortkit.clock._validation.evaluation import evaluate, risk_tables
 from cohortkit.compute import Floats, workers
-from cohortkit.errors import InputError, check_choice, check_share
+from cohortkit.errors import InputError, as_list, check_choice, check_share
 from cohortkit.results import Notes, Record
 from cohortkit.tables import Data, Rows
 from cohortkit.text import Text
 
-Reference = Literal["model", "cohort"]
-_SHEET_OPTIONS = ("sample_id", "age", "sex", "donor", "study", "disease", "control")
 _MATRIX_OPTIONS = ("scale", "orientation", "encoding")
 
 
@@ -51,7 +51,7 @@ def apply_model(
     recalibrate: bool = False,
     force: bool = False,
     confidence: float | None = None,
-    reference: Reference | None = None,
+    reference: ClockReference | None = None,
     adjust: Sequence[str] = (),
     prevalence: float | None = None,
     memory: str | int = "4GB",
@@ -60,7 +60,7 @@ def apply_model(
 ) -> tuple[ClockModel, Record, Subjects]:
     """The model with its evaluation on these samples, the record of doing so, and the samples' ages."""
     confidence = model.confidence if confidence is None else confidence
-    adjust = [adjust] if isinstance(adjust, str) else list(adjust)
+    adjust = as_list(adjust)
     _check(confidence, reference, prevalence, reading)
     clock = replace(model.clock, recalibration=None) if recalibrate else model.clock
     ids = np.concatenate(
@@ -68,7 +68,7 @@ def apply_model(
     )
     opening = {name: reading.get(name) for name in _MATRIX_OPTIONS}
     with workers(jobs), open_matrix(matrix, probes=ids, memory=parse_memory(memory), **opening) as betas:
-        columns = {name: reading.get(name) for name in (*_SHEET_OPTIONS, "encoding")}
+        columns = {name: reading.get(name) for name in (*SHEET_OPTIONS, "encoding")}
         joined = join_samples(betas, samples, need_age=False, **columns)
         people, notes = People.of(joined), Notes([*betas.notes, *joined.notes])
         _require_probes(clock, betas)
@@ -88,7 +88,7 @@ def apply_model(
     )
     review_coverage(subjects, notes)
     if clock.recalibration is None:
-        review_familiarity(subjects, notes)
+        review_transfer(subjects, confidence, notes)
 
     table, calibration = risk_tables(subjects, None)
     evaluation = evaluate("recalibration" if recalibrate else "new data", subjects)
@@ -115,10 +115,10 @@ def _check(
 ) -> None:
     check_share("confidence", confidence)
     if reference is not None:
-        check_choice("reference", reference, get_args(Reference))
+        check_choice("reference", reference, get_args(ClockReference))
     if prevalence is not None:
         check_share("prevalence", prevalence)
-    if unknown := [name for name in reading if name not in (*_SHEET_OPTIONS, *_MATRIX_OPTIONS)]:
+    if unknown := [name for name in reading if name not in (*SHEET_OPTIONS, *_MATRIX_OPTIONS)]:
         raise InputError(f"Predicting has no option {unknown[0]!r}.")
 
 
@@ -136,8 +136,8 @@ def _risks(
 ) -> dict[str, Floats]:
     covariates, risks = risk_covariates(people.ages, people.sex, model.sexes), {}
     for risk in model.risks:
-        chances, observed = apply_risk(risk, matrix, covariates, prevalence)
-        risks[risk.disease] = np.where(force | (observed >= ENOUGH_PROBES - 1e-9), chances, np.nan)
+        chances, enough = apply_risk(risk, matrix, covariates, prevalence)
+        risks[risk.disease] = np.where(force | enough, chances, np.nan)
         if count := int(np.isnan(risks[risk.disease]).sum()):
             notes.add(
                 Text(

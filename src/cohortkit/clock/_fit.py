@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
+from cohortkit.choices import ClockInterval, ClockRisk, ClockTrainOn, MatrixOrientation, MatrixScale
 from cohortkit.clock._clocks.cohort import Plan
-from cohortkit.clock._data import MatrixSource, Orientation, Scale, join_samples, open_matrix, parse_memory
+from cohortkit.clock._data import MatrixSource, join_samples, open_matrix, parse_memory
 from cohortkit.clock._design import check_folds, make_cohort, outer_folds, shared_probes
 from cohortkit.clock._memory import working_memory
 from cohortkit.clock._model import People
@@ -20,14 +21,10 @@ from cohortkit.clock._run import run
 from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.clock._validation.acceleration import adjustment_matrix
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import InputError, check_choice, check_share
+from cohortkit.errors import InputError, as_list, check_choice, check_share
 from cohortkit.results import Notes
 from cohortkit.tables import Data, RowCounts, Rows
 from cohortkit.text import Text
-
-TrainOn = Literal["controls", "all"]
-Risk = Literal["auto", "probes", "adjusted", "none"]
-Width = Literal["scaled", "constant"]
 
 
 def fit_clock(
@@ -40,10 +37,10 @@ def fit_clock(
     validate: bool = True,
     folds: int | str = 5,
     inner_folds: int | str | None = None,
-    train_on: TrainOn = "controls",
-    risk: Risk = "auto",
+    train_on: ClockTrainOn = "controls",
+    risk: ClockRisk = "auto",
     confidence: float = 0.9,
-    interval: Width = "scaled",
+    interval: ClockInterval = "scaled",
     adjust: Sequence[str] = (),
     force: bool = False,
     shared_with: MatrixSource = None,
@@ -55,8 +52,8 @@ def fit_clock(
     study: str | None = None,
     disease: str | None = None,
     control: str | None = None,
-    scale: Scale | None = None,
-    orientation: Orientation | None = None,
+    scale: MatrixScale | None = None,
+    orientation: MatrixOrientation | None = None,
     encoding: str | None = None,
     memory: str | int = "4GB",
     resume: str | PathLike[str] | None = None,
@@ -118,15 +115,15 @@ def fit_clock(
     """
     recipe = _recipe(model=model, screen=screen, top=top, **stages)
     for name, value, kind in (
-        ("train_on", train_on, TrainOn),
-        ("risk", risk, Risk),
-        ("interval", interval, Width),
+        ("train_on", train_on, ClockTrainOn),
+        ("risk", risk, ClockRisk),
+        ("interval", interval, ClockInterval),
     ):
         check_choice(name, value, get_args(kind))
     check_share("confidence", confidence)
     check_folds(folds, inner_folds)
     budget, root = parse_memory(memory), root_seed(seed)
-    adjust = [adjust] if isinstance(adjust, str) else list(adjust)
+    adjust = as_list(adjust)
     folder = None if resume is None else Path(resume).expanduser()
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import pandas as pd
 from cohortkit.clock._clocks.age import Ages, Clock
 from cohortkit.clock._clocks.risk import RiskModel
 from cohortkit.clock._data import Samples
+from cohortkit.clock._data.sheet_columns import CONTROL
 from cohortkit.clock._engine.folds import codes
 from cohortkit.clock._engine.members import Tuning
 from cohortkit.compute import Bools, Floats, Ints
@@ -82,13 +83,12 @@ class People:
     def of(cls, samples: Samples) -> "People":
         n = len(samples.rows)
         labelled = samples.disease is not None and pd.notna(samples.disease).any()
-        controls = samples.is_control if labelled else None
         return cls(
             samples.table,
             samples.ids,
             samples.rows,
             samples.age,
-            np.ones(n, bool) if controls is None else controls,
+            np.asarray(samples.disease == CONTROL) if labelled else np.ones(n, bool),
             codes(samples.donor, n),
             samples.sex,
             samples.study,

@@ -14,10 +14,10 @@ from cohortkit.errors import InputError
 from cohortkit.tables import Data, as_frame, find_column, identifiers, name_rows, numbers, quoted
 
 CITATIONS = {
-    "horvath2013": "Horvath S (2013). DNA methylation age of human tissues and cell types. Genome Biology "
-    "14, R115.",
-    "hannum2013": "Hannum G et al. (2013). Genome-wide methylation profiles reveal quantitative views of "
-    "human aging rates. Molecular Cell 49, 359-367.",
+    "horvath2013": "Horvath S. DNA methylation age of human tissues and cell types. Genome Biol. "
+    "2013;14:R115.",
+    "hannum2013": "Hannum G, Guinney J, Zhao L, et al. Genome-wide methylation profiles reveal quantitative "
+    "views of human aging rates. Mol Cell. 2013;49:359-367.",
 }
 # As Horvath's and biolearn's own tables head them.
 _OTHER_HEADINGS = {

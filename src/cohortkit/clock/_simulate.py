@@ -12,10 +12,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from cohortkit.choices import MatrixLayout
 from cohortkit.clock import _simulate_files
 from cohortkit.clock._data.ids import MAX_PROBES, MAX_SAMPLES
 from cohortkit.clock._engine.age_scale import to_log_linear
-from cohortkit.clock._simulate_files import GAP, FileLayout, Thousandths
+from cohortkit.clock._simulate_files import GAP, Thousandths
 from cohortkit.compute import Floats, Floats32, Ints, Seed, parallel_iterate, root_seed, stream
 from cohortkit.errors import InputError, check_count
 
@@ -238,12 +239,12 @@ class SimulatedCohort:
         people = _draw_people(self._design, n, self._draw + 1, None)
         return SimulatedCohort(self._design, people, self._draw + 1, self._standard)
 
-    def write_matrix(self, file: BinaryIO, layout: FileLayout = "plain") -> None:
+    def write_matrix(self, file: BinaryIO, layout: MatrixLayout = "plain") -> None:
         """Write the matrix as text to an open binary file or pipe."""
         _simulate_files.write_matrix(file, layout, self._sheet(layout), self._blocks(), self._design.probes)
 
     def write(
-        self, folder: str | PathLike[str], layout: FileLayout = "plain", *, matrix: bool = True
+        self, folder: str | PathLike[str], layout: MatrixLayout = "plain", *, matrix: bool = True
     ) -> None:
         """Write the sample sheet, the truth and, unless `matrix` is False, the matrix into a folder.
 
@@ -264,7 +265,7 @@ class SimulatedCohort:
         prefix = "S" if self._draw == 0 else f"T{self._draw}"
         return [f"{prefix}{number + 1:05}" for number in range(len(self._people.age))]
 
-    def _sheet(self, layout: FileLayout) -> pd.DataFrame:
+    def _sheet(self, layout: MatrixLayout) -> pd.DataFrame:
         if layout != "competition":
             return self.samples
         prefix = "test" if self._draw else "train"

@@ -3,18 +3,18 @@
 import csv
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple, get_args
+from typing import BinaryIO, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cohortkit.choices import MatrixLayout
 from cohortkit.clock._data import geo
 from cohortkit.clock._data.scales import LOGIT_OFFSET
 from cohortkit.compute import Ints, kernel, progress
 from cohortkit.errors import check_choice
 
-FileLayout = Literal["plain", "competition", "geo"]
 Thousandths = NDArray[np.uint16]
 
 GAP = 1001
@@ -27,8 +27,8 @@ class FileNames(NamedTuple):
     truth: str
 
 
-def file_names(layout: FileLayout, is_test: bool) -> FileNames:
-    check_choice("layout", layout, get_args(FileLayout))
+def file_names(layout: MatrixLayout, is_test: bool) -> FileNames:
+    check_choice("layout", layout, get_args(MatrixLayout))
     if layout == "competition":
         part = "test" if is_test else "train"
         return FileNames(f"{part}data.csv", f"{part}map.csv", f"{part}truth.csv")
@@ -37,7 +37,7 @@ def file_names(layout: FileLayout, is_test: bool) -> FileNames:
     return FileNames(prefix + matrix, f"{prefix}samples.csv", f"{prefix}truth.csv")
 
 
-def write_sheet(path: Path, layout: FileLayout, sheet: pd.DataFrame, is_test: bool) -> None:
+def write_sheet(path: Path, layout: MatrixLayout, sheet: pd.DataFrame, is_test: bool) -> None:
     if layout != "competition":
         sheet.to_csv(path, index=False)
         return
@@ -52,12 +52,12 @@ def write_sheet(path: Path, layout: FileLayout, sheet: pd.DataFrame, is_test: bo
 
 def write_matrix(
     file: BinaryIO,
-    layout: FileLayout,
+    layout: MatrixLayout,
     sheet: pd.DataFrame,
     blocks: Iterable[tuple[list[str], Thousandths]],
     probes: int,
 ) -> None:
-    check_choice("layout", layout, get_args(FileLayout))
+    check_choice("layout", layout, get_args(MatrixLayout))
     cells = _cells(layout)
     lengths, spellings = np.array([*map(len, cells)]), np.array(cells, f"S{_CELL_BYTES}").view(np.uint8)
     line = np.empty(_CELL_BYTES * (len(sheet) + 1), np.uint8)
@@ -72,7 +72,7 @@ def write_matrix(
         file.write(f"{geo.TABLE_END}\n".encode())
 
 
-def _cells(layout: FileLayout) -> list[bytes]:
+def _cells(layout: MatrixLayout) -> list[bytes]:
     """How each number of thousandths, and then a gap, is written after its separator."""
     betas = np.arange(GAP) / 1000
     if layout == "competition":
@@ -82,7 +82,7 @@ def _cells(layout: FileLayout) -> list[bytes]:
     return [*(separator + b"%g" % beta for beta in betas), separator + gap]
 
 
-def _header(layout: FileLayout, sheet: pd.DataFrame) -> str:
+def _header(layout: MatrixLayout, sheet: pd.DataFrame) -> str:
     if layout != "geo":
         return ",".join(["cpgsite" if layout == "competition" else "probe", *sheet["sample_id"]]) + "\n"
 

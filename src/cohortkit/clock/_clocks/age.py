@@ -14,7 +14,6 @@ from cohortkit.clock._stages.learners import predict
 from cohortkit.clock._stages.recipe import Recipe, combine, fill_rule, learn, restrict
 from cohortkit.compute import Bools, Floats, Ints
 
-ENOUGH_PROBES = 0.8
 TOO_FEW_PROBES = "too few probes"
 NO_REFERENCE = "gap without a reference value"
 UNCHECKED = "unchecked"
@@ -129,7 +128,6 @@ def apply_clock(clock: Clock, matrix: Matrix, confidence: float = 0.9) -> Ages:
         distance, reason = clock.thresholds.judge(reading.familiarity, predicted)
     if clock.needs_every_probe:
         reason = np.where(reading.probes_observed < 1, NO_REFERENCE, reason)
-    sparse = np.minimum(reading.probes_observed, reading.weight_observed) < ENOUGH_PROBES - 1e-9
     if clock.recalibration is not None:
         predicted = clock.recalibration.at(predicted)
     return Ages(
@@ -138,7 +136,7 @@ def apply_clock(clock: Clock, matrix: Matrix, confidence: float = 0.9) -> Ages:
         if clock.interval
         else np.full(len(predicted), np.nan),
         distance,
-        np.where(sparse, TOO_FEW_PROBES, reason),
+        np.where(reading.enough, reason, TOO_FEW_PROBES),
         reading.probes_observed,
         reading.weight_observed,
     )

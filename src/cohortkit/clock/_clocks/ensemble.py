@@ -11,8 +11,9 @@ from cohortkit.clock._engine.kernels import accumulate_rows, standardise_rows
 from cohortkit.clock._engine.members import Linear, Nonlinear
 from cohortkit.clock._engine.training import Training
 from cohortkit.clock._stages.learners import predict
-from cohortkit.compute import Floats, Ints, parallel_iterate
+from cohortkit.compute import Bools, Floats, Ints, parallel_iterate
 
+_ENOUGH = 0.8
 _PROBES_PER_TASK = 16_384
 _PROBES_PER_READ = 512
 _STAND_IN_PROBES = 50
@@ -66,6 +67,7 @@ class Reading:
     outputs: Floats
     probes_observed: Floats
     weight_observed: Floats
+    enough: Bools
     familiarity: Floats | None
 
 
@@ -121,9 +123,19 @@ def read(ensemble: Ensemble, matrix: Matrix) -> Reading:
     if panel.fills is None and len(ensemble.core):
         scores = scores + coefficients[:, ensemble.core] @ _core_z(ensemble, completed)
         coefficients[:, ensemble.core] = 0
-    streamed, probes_observed, weight_observed = _stream(ensemble, matrix, rows, coefficients)
+    weight = np.abs(ensemble.importance)
+    weights = np.vstack([np.ones(len(rows)), weight if weight.any() else np.ones(len(rows))])
+    streamed, observed = _stream(panel, matrix, rows, coefficients, weights)
+    enough = (observed >= _least_observed(panel, weights)[:, None] - 1e-9).all(axis=0)
     others = [predict(each, _filled_z(panel, matrix, rows, each.probes)) for each in ensemble.nonlinear]
-    return Reading(np.vstack([scores + streamed, *others]), probes_observed, weight_observed, familiarity)
+    return Reading(np.vstack([scores + streamed, *others]), observed[0], observed[1], enough, familiarity)
+
+
+def _least_observed(panel: Panel, weights: Floats) -> Floats:
+    """80% of each row of weights; or less, where chance alone left training samples that short."""
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    usual, spread = shares @ panel.observed, np.sqrt(shares**2 @ (panel.observed * (1 - panel.observed)))
+    return np.clip(usual - 4 * spread, _ENOUGH * usual, _ENOUGH)
 
 
 def _gather(matrix: Matrix, rows: Ints) -> Block:
@@ -167,14 +179,10 @@ def _alike(counts: Ints) -> Iterator[Ints]:
 
 
 def _stream(
-    ensemble: Ensemble, matrix: Matrix, rows: Ints, coefficients: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """One pass for the linear terms outside the core, and the shares of probes and of weight observed."""
-    panel, count = ensemble.panel, len(coefficients)
-    weight = np.abs(ensemble.importance)
-    marks = np.vstack(
-        [np.abs(coefficients), np.ones(len(rows)), weight if weight.any() else np.ones(len(rows))]
-    )
+    panel: Panel, matrix: Matrix, rows: Ints, coefficients: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """One pass for the linear terms outside the core, and the share observed of each row of `weights`."""
+    count, marks = len(coefficients), np.vstack([np.abs(coefficients), weights])
     centres, slopes = panel.means if panel.fills is None else panel.fills, coefficients / panel.scales
     present = np.flatnonzero(rows >= 0)
     parts = [present[start : start + _PROBES_PER_TASK] for start in range(0, len(present), _PROBES_PER_TASK)]
@@ -189,7 +197,7 @@ def _stream(
         scores = sums[:count] / np.maximum(shares[:count], 0.5)
     else:
         scores = sums[:count] + (slopes @ (panel.fills - panel.means))[:, None]
-    return scores, np.minimum(shares[-2], 1), np.minimum(shares[-1].round(12), 1)
+    return scores, np.minimum(shares[count:].round(12), 1)
 
 
 def _accumulate(matrix: Matrix, task: tuple[Ints, Floats, Floats, Floats]) -> Floats:

@@ -42,10 +42,15 @@ class Interval:
 
 
 def _smooth_errors(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """The local mean error over its overall mean, which also steadies it where samples are few."""
-    knots = np.linspace(predicted.min(), predicted.max(), 21)
+    """The local mean error over its overall mean. Where samples are few, a straight line steadies it."""
+    knots, ratios = np.linspace(predicted.min(), predicted.max(), 21), errors / (errors.mean() or 1.0)
     closeness = np.exp(-0.5 * ((knots[:, None] - predicted) / (np.ptp(predicted) / 8 or 1.0)) ** 2)
-    return knots, (closeness @ errors / (errors.mean() or 1.0) + 10) / (closeness.sum(axis=1) + 10)
+    slope = Line.through(predicted, ratios).slope
+    # James and Stein's factor flattens a slope that chance could explain.
+    explained = slope**2 * predicted.var() * len(errors)
+    slope *= 1 - ratios.var() / explained if explained > ratios.var() else 0
+    at_knots, at_samples = (np.maximum(1 + slope * (x - predicted.mean()), 0.25) for x in (knots, predicted))
+    return knots, at_knots * (closeness @ ratios + 10) / (closeness @ at_samples + 10)
 
 
 @dataclass(frozen=True)

@@ -3,31 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
+from cohortkit.choices import ClockPart, ClockTrainOn, MatrixOrientation, MatrixScale
 from cohortkit.clock._clocks.cohort import Cohort, Plan
 from cohortkit.clock._comparison import sections
 from cohortkit.clock._comparison.pipelines import Pipeline, held_out_ages, training_samples
-from cohortkit.clock._data import MatrixSource, Orientation, Scale, join_samples, open_matrix, parse_memory
+from cohortkit.clock._data import MatrixSource, join_samples, open_matrix, parse_memory
+from cohortkit.clock._data.samples import SHEET_OPTIONS
 from cohortkit.clock._design import check_folds, make_cohort, outer_folds
-from cohortkit.clock._fit import TrainOn
 from cohortkit.clock._memory import working_memory
 from cohortkit.clock._stages.components import Kernel
 from cohortkit.clock._stages.fills import Masked, Prefilled, medians
 from cohortkit.clock._stages.recipe import Model, Recipe
 from cohortkit.clock._stages.screens import FastScreen, scores
 from cohortkit.compute import Floats, Ints, Scheduler, Seed, root_seed, workers
-from cohortkit.errors import InputError, check_choice, check_share
+from cohortkit.errors import InputError, as_list, check_choice, check_share
 from cohortkit.report import Bullets, Document, Section
 from cohortkit.results import Notes
 from cohortkit.tables import Data, RowCounts
 from cohortkit.text import Text
 
-Part = Literal["learners", "screens", "fills", "scores", "learning-curve"]
-
-_PARTS: tuple[Part, ...] = get_args(Part)
+_PARTS: tuple[ClockPart, ...] = get_args(ClockPart)
 _DONOR_SHARES = (0.25, 0.5, 0.75, 1.0)
 _FILL_PROBE_COUNTS = (100, 1000, 10_000)
 _PROBES_FOR_CELL_ERROR = 2000
@@ -38,15 +37,15 @@ def compare(
     samples: Data = None,
     *,
     models: Sequence[str | Recipe] | None = None,
-    parts: Part | Sequence[Part] = _PARTS,
+    parts: ClockPart | Sequence[ClockPart] = _PARTS,
     top: int | None = None,
     hide: float = 0.1,
     folds: int | str = 5,
     inner_folds: int | str | None = None,
-    train_on: TrainOn = "controls",
+    train_on: ClockTrainOn = "controls",
     confidence: float = 0.95,
-    scale: Scale | None = None,
-    orientation: Orientation | None = None,
+    scale: MatrixScale | None = None,
+    orientation: MatrixOrientation | None = None,
     encoding: str | None = None,
     memory: str | int = "4GB",
     seed: Seed = 0,
@@ -80,15 +79,17 @@ def compare(
     Document
         It prints its findings, holds the values in `tables`, and writes a page with `report`.
     """
-    parts = [parts] if isinstance(parts, str) else list(parts)
+    parts = as_list(parts)
     if not parts:
         raise InputError("parts must name at least one part.")
     for name in parts:
         check_choice("Each of parts", name, _PARTS)
-    check_choice("train_on", train_on, get_args(TrainOn))
+    check_choice("train_on", train_on, get_args(ClockTrainOn))
     check_share("hide", hide)
     check_share("confidence", confidence)
     check_folds(folds, inner_folds)
+    if unknown := [name for name in columns if name not in SHEET_OPTIONS]:
+        raise InputError(f"compare has no option {unknown[0]!r}.")
     budget, root, notes = parse_memory(memory), root_seed(seed), Notes()
     learners = _usual_learners(notes) if models is None else _named_learners(models)
     reading: dict[str, Any] = {
@@ -130,7 +131,12 @@ def compare(
 
 
 def _section(
-    part: Part, pipelines: list[Pipeline], scored: sections.Scored, cohort: Cohort, plan: Plan, folds: Ints
+    part: ClockPart,
+    pipelines: list[Pipeline],
+    scored: sections.Scored,
+    cohort: Cohort,
+    plan: Plan,
+    folds: Ints,
 ) -> tuple[Text | None, Section]:
     if part == "learners":
         return sections.learners(pipelines, scored, _median_ages(cohort, folds))
@@ -157,7 +163,7 @@ def _section(
 
 def _named_learners(models: Sequence[str | Recipe]) -> list[Pipeline]:
     pipelines = []
-    for model in [models] if isinstance(models, str | Recipe) else models:
+    for model in as_list(models):
         if isinstance(model, Recipe):
             pipelines.append(Pipeline(model))
             continue

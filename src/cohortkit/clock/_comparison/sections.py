@@ -226,7 +226,7 @@ def _draw_curves(frame: pd.DataFrame, series: str, across: str, canvas: Canvas) 
     if across == "probes":
         axes.set_xscale("log")
         axes.set_xticks(frame[across].unique(), [f"{count:,}" for count in frame[across].unique()])
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2 if across == "probes" else 3)
+    canvas.legend()
     canvas.label(axes, x=_HEADERS[across], y=_MAE)
 
 

@@ -132,5 +132,5 @@ def _draw(frame: pd.DataFrame, canvas: Canvas) -> None:
         axes.plot(frame[true], places + shift, label=str(_HEADERS[true]), **style)
     axes.set_yticks(places, [str(label) for label in frame["trap"]])
     axes.set_ylim(len(frame) - 0.5, -0.5)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    canvas.legend()
     canvas.label(axes, x=Text("MAE (years)"))

@@ -13,7 +13,7 @@ import numpy as np
 from cohortkit.clock._comparison.pipelines import Pipeline
 from cohortkit.clock._data import Matrix, MemoryMatrix
 from cohortkit.clock._engine.folds import make_folds
-from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.statistics import f_test, moments
 from cohortkit.clock._engine.training import Training
 from cohortkit.clock._simulate import SimulatedCohort, simulate
 from cohortkit.clock._stages import networks
@@ -137,7 +137,7 @@ def _ridge_on(training: Training, new: Matrix, eligible: Bools) -> Floats:
 
 
 def _insignificant_probes(training: Training, new: Matrix) -> Floats:
-    return _ridge_on(training, new, moments(training).p_value > 0.05)
+    return _ridge_on(training, new, f_test(moments(training).f_statistic, training) > 0.05)
 
 
 def _rising_probes(training: Training, new: Matrix) -> Floats:

@@ -4,11 +4,9 @@ Text goes through `stream`, `layout` and `text`, and Python objects through `arr
 `spool`, which gives a `Matrix` in memory or in a `store`. `samples` then joins the sample sheet.
 """
 
-from cohortkit.clock._data.ids import Orientation
 from cohortkit.clock._data.matrix import Block, Ids, Matrix, MemoryMatrix
 from cohortkit.clock._data.opening import MatrixSource, import_matrix, open_matrix, parse_memory
 from cohortkit.clock._data.samples import Samples, join_samples, read_sheet
-from cohortkit.clock._data.scales import Scale
 from cohortkit.clock._data.store import Store
 
 __all__ = [
@@ -17,9 +15,7 @@ __all__ = [
     "Matrix",
     "MatrixSource",
     "MemoryMatrix",
-    "Orientation",
     "Samples",
-    "Scale",
     "Store",
     "import_matrix",
     "join_samples",

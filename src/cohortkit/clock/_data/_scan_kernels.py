@@ -27,7 +27,14 @@ _NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _E = b'\n\r "+-0
 # By sign, and then for an empty cell.
 _FACTORS = np.array([1e-16, -1e-16, np.nan, np.nan])
 _LOWER_CASE = 0x2020202020202020
-_NA, _NAN, _NULL = (int.from_bytes(word, "little") for word in (b"na", b"nan", b"null"))
+_NA, _NAN, _NULL, _UPPER_NA = (int.from_bytes(word, "little") for word in (b"na", b"nan", b"null", b"NA"))
+_ZEROS, _PAST_NINE = 0x3030303030303030, 0x7676767676760076
+_TOP_BITS_AND_MARK = 0x808080808080FF80 - 2**64
+# No cell holds a newline, so that can stand for a gap.
+_GAP = _NEWLINE ^ _ZERO
+# By a cell's size: its bytes of a word, and what stands for a gap and for a cell of over 8 bytes.
+_KEEP = np.array([2 ** (8 * size) - 1 for size in range(8)] + [-1, -1])
+_MARKS = np.array([_GAP] + [0] * 8 + [-1])
 
 
 @kernel(inline=True)
@@ -159,6 +166,42 @@ def _general_cell(text: Bytes, start: int, end: int, decimal: int) -> float:
     return float(sign * mantissa * 10.0**power if power > 0 else sign * mantissa / 10.0**-power)
 
 
+@kernel(inline=True)
+def _four_digits(word: np.uint32) -> np.uint32:
+    pairs = np.uint32(word * np.uint32(10 * 2**8 + 1)) >> np.uint32(8) & np.uint32(0x00FF00FF)
+    return np.uint32(pairs * np.uint32(100 * 2**16 + 1)) >> np.uint32(16)
+
+
+@kernel(allocates=False)
+def _short_cells(text: Bytes, bounds: Ints, fields: Ints, decimal: int, row: Block, scratch: Ints) -> int:
+    """Read the cells that are empty, NA or like 0.123456; list the others in `scratch`, and count them.
+
+    Each such cell fits in a word. Once they are gathered, the processor converts several at a time.
+    """
+    for column in range(len(fields)):
+        field = np.uint64(fields[column])
+        start = bounds[field] + 1
+        length = bounds[field + np.uint64(1)] - start
+        word = load_word(text, start)
+        size = np.uint64(min(length, 9) * ((length != 2) | (word & 0xFFFF != _UPPER_NA)))
+        # Each digit becomes its value and the decimal mark 0; whatever follows the cell becomes 0 too.
+        scratch[column] = (word ^ _ZEROS ^ (decimal ^ _ZERO) << 8) & _KEEP[size] | _MARKS[size]
+    faults = 0
+    for column in range(len(fields)):
+        word = scratch[column]
+        gap = word == _GAP
+        fault = ((word + _PAST_NINE | word) & _TOP_BITS_AND_MARK != 0) & ~gap
+        high, low = np.uint32(word & ~255 | (word & 255) << 8), np.uint32(word >> 32)
+        value = np.int32(_four_digits(high) * np.uint32(10_000) + _four_digits(low))
+        row[column] = np.nan if gap else np.inf if fault else value * 1e-6
+        faults += fault
+    count = 0
+    for column in range(len(fields) if faults else 0):
+        scratch[np.uint64(count)] = column
+        count += row[column] == np.inf
+    return count
+
+
 @kernel(allocates=False)
 def _usual_cells(text: Bytes, bounds: Ints, fields: Ints, decimal: int, row: Block, unusual: Ints) -> int:
     """Read the cells that are empty or like -0.123, list the others in `unusual`, and return their count.
@@ -218,7 +261,10 @@ def scan_lines(
         for field in blanks:
             sound = sound and (field >= count or bounds[field] + 1 == bounds[field + 1])
         if sound:
-            listed = _usual_cells(text, bounds, fields, decimal, out[line], unusual)
+            short = spans[line, 1] - spans[line, 0] < 10 * count
+            listed = _short_cells(text, bounds, fields, decimal, out[line], unusual) if short else count
+            if 8 * listed > len(fields):
+                listed = _usual_cells(text, bounds, fields, decimal, out[line], unusual)
             sound = listed == 0 or _unusual_cells(text, bounds, fields, decimal, out[line], unusual[:listed])
         understood[line] = sound
     return understood

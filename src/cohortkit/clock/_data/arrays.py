@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cohortkit.choices import MatrixOrientation
 from cohortkit.clock._data import scales
-from cohortkit.clock._data.ids import Orientation, check_ids, choose_orientation, mostly_probes
+from cohortkit.clock._data.ids import check_ids, choose_orientation, mostly_probes
 from cohortkit.clock._data.matrix import Block, Matrix, Origin
 from cohortkit.clock._data.request import Request, choose_samples
 from cohortkit.clock._data.spool import BLOCK_CELLS, Spool, Workspace
@@ -27,7 +29,7 @@ class _Labelled:
     rows: list[str]
     columns: list[str]
     cells: Callable[[list[int], list[int]], Any]
-    convention: Orientation | None = None
+    convention: MatrixOrientation | None = None
     sheet: pd.DataFrame | None = None
 
 
@@ -44,9 +46,14 @@ def read_array(source: Any, request: Request, workspace: Workspace) -> Matrix:
     check_ids(sample_ids, "sample", array.name)
 
     def read(positions: list[int]) -> Block:
-        cells = array.cells(positions, kept_samples) if by_probe else array.cells(kept_samples, positions).T
         with np.errstate(over="ignore"):
+            cells = (
+                array.cells(positions, kept_samples) if by_probe else array.cells(kept_samples, positions).T
+            )
             return np.array(cells, dtype=np.float32, order="C")
+
+    def place(start: int, row: int, column: int) -> str:
+        return f"Probe {probe_ids[start + row]!r}, sample {sample_ids[column]!r} of {array.name}"
 
     step = max(1, BLOCK_CELLS // len(samples))
     first = read(kept_probes[:: len(kept_probes) // 500 + 1][:step])
@@ -54,12 +61,7 @@ def read_array(source: Any, request: Request, workspace: Workspace) -> Matrix:
     with Spool(workspace, scale != "raw") as spool:
         for start in range(0, len(kept_probes), step):
             block = read(kept_probes[start : start + step])
-            if cell := scales.first_impossible(block, scale):
-                place = (
-                    f"Probe {probe_ids[start + cell[0]]!r}, sample {sample_ids[cell[1]]!r} of {array.name}"
-                )
-                raise scales.impossible_value(block[cell], place, scale)
-            clipped += scales.to_betas(block, scale)
+            clipped += scales.to_betas(block, scale, partial(place, start))
             spool.append(block, (start + len(block)) / len(kept_probes))
         notes = (*probe_notes, *sample_notes, *scales.scale_notes(scale, clipped))
         return spool.finish(probe_ids, sample_ids, Origin(scale != "raw", notes, array.sheet))
@@ -94,11 +96,7 @@ def _from_frame(frame: pd.DataFrame) -> _Labelled:
             part = part.assign(
                 **{name: numbers(part, name, infinite=True) for name in part.columns[is_text[across]]}
             )
-        return (
-            part.to_numpy(dtype=np.float64, na_value=np.nan)
-            if is_text.any()
-            else part.to_numpy(na_value=np.nan)
-        )
+        return part.to_numpy(dtype=np.float32, na_value=np.nan)
 
     frame = frame.set_axis(_names(frame.columns), axis=1)
     return _Labelled("the matrix", rows, list(frame.columns), cells)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from cohortkit.choices import MatrixOrientation
 from cohortkit.errors import InputError
 from cohortkit.tables import is_summary_word
-
-Orientation = Literal["probes-in-rows", "samples-in-rows"]
 
 MAX_PROBES = 2_000_000
 MAX_SAMPLES = 250_000
@@ -38,8 +37,8 @@ def site_of(probe: str) -> str:
 
 
 def choose_orientation(
-    given: Orientation | None, rows: Sequence[str], columns: Sequence[str], source: str
-) -> Orientation:
+    given: MatrixOrientation | None, rows: Sequence[str], columns: Sequence[str], source: str
+) -> MatrixOrientation:
     """The axis whose ids look like probes, which must not contradict the option."""
     down, across = mostly_probes(rows), mostly_probes(columns)
     if down == across:
@@ -49,7 +48,7 @@ def choose_orientation(
                 f"its columns {quote(columns)}. Set orientation to probes-in-rows or samples-in-rows."
             )
         return given
-    found: Orientation = "probes-in-rows" if down else "samples-in-rows"
+    found: MatrixOrientation = "probes-in-rows" if down else "samples-in-rows"
     if given not in (None, found):
         raise InputError(
             f"orientation is {given}, but the ids of {source} show {found}. Leave the option out."

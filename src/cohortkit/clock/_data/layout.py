@@ -11,9 +11,8 @@ from cohortkit.clock._data import geo
 from cohortkit.clock._data.ids import MAX_PROBES, is_probe, mostly_probes
 from cohortkit.clock._data.stream import TextStream
 from cohortkit.errors import InputError
-from cohortkit.tables import MISSING_NUMBER
+from cohortkit.tables import MISSING_NUMBER, find_separator
 
-# In order of preference: a comma may be a decimal mark, and a space may be padding.
 _SEPARATORS = "\t;|, "
 _HEAD_LINES = 100
 _HEAD_BYTES = 2**18
@@ -21,7 +20,6 @@ _MAX_PREAMBLE_LINES = 10_000
 _MAX_HEAD_BYTES = 2**28
 _CELLS_JUDGED = 300
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)? ?%?")
-_QUOTED = re.compile(r'"[^"]*"')
 _ID_HEADING = re.compile(
     r"(sample|probe|cpg|ilmn|target)?[ ._]?(id|name|site)?s?|id_ref|basename|样本(编?号)?|探针", re.IGNORECASE
 )
@@ -79,7 +77,7 @@ def read_layout(stream: TextStream) -> Layout:
             "values are in the series' supplementary files: give that file as the matrix and this one as the "
             "samples."
         )
-    separator = _find_separator(lines, stream.name)
+    separator = _separator_of(lines, stream.name)
     cells = [split(line.text, separator) for line in lines]
     at = _find_header(cells, stream.name)
     header, rows = cells[at], cells[at + 1 :]
@@ -140,14 +138,14 @@ def _enough(lines: list[_Line]) -> bool:
     return len(lines) >= _HEAD_LINES
 
 
-def _find_separator(lines: list[_Line], source: str) -> str:
+def _separator_of(lines: list[_Line], source: str) -> str:
     longest = max((len(line.text) for line in lines), default=0)
-    later = [line.text for line in lines if 20 * len(line.text) > longest][-10:]
-    starts = [_QUOTED.sub("", text[:10_000]).strip(" ") for text in later]
-    for separator in _SEPARATORS:
-        if sum(separator in start for start in starts) > len(starts) / 2:
-            return separator
-    raise InputError(f"{source} is not a matrix: its lines are not divided by commas, tabs or semicolons.")
+    separator = find_separator([line.text for line in lines if 20 * len(line.text) > longest][-10:])
+    if separator is None:
+        raise InputError(
+            f"{source} is not a matrix: its lines are not divided by commas, tabs or semicolons."
+        )
+    return separator
 
 
 def _find_header(cells: list[list[str]], source: str) -> int:

@@ -63,17 +63,14 @@ class Matrix(ABC):
         """The numbers of probes and of samples."""
         return len(self.probes), len(self.samples)
 
-    def read(self, start: int, stop: int, out: Block | None = None) -> Block:
-        """The probes from `start` up to `stop` or the end, in the first rows of `out` if given."""
-        return self.take(np.arange(start, min(stop, len(self.probes))), out)
+    def read(self, start: int, stop: int) -> Block:
+        """The probes from `start` up to `stop` or the end."""
+        return self.take(np.arange(start, min(stop, len(self.probes))))
 
-    def take(self, rows: Sequence[int] | Ints, out: Block | None = None) -> Block:
-        """The probes at the given positions, in that order, in the first rows of `out` if given."""
+    def take(self, rows: Sequence[int] | Ints) -> Block:
+        """The probes at the given positions, in that order."""
         positions = _positions(rows, len(self.probes))
-        shape = len(positions), len(self.samples)
-        block = np.empty(shape, np.float32) if out is None else out[: len(positions)]
-        if block.shape != shape:
-            raise ValueError(f"A buffer of shape {block.shape} cannot hold a block of shape {shape}.")
+        block = np.empty((len(positions), len(self.samples)), np.float32)
         self._fill(positions, None, block)
         return block
 

@@ -10,11 +10,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from cohortkit.choices import MatrixOrientation, MatrixScale
 from cohortkit.clock._data.arrays import read_array
-from cohortkit.clock._data.ids import Orientation, site_of
+from cohortkit.clock._data.ids import site_of
 from cohortkit.clock._data.matrix import Ids, Matrix
 from cohortkit.clock._data.request import Request
-from cohortkit.clock._data.scales import Scale
 from cohortkit.clock._data.spool import Workspace, copied, with_replicates_averaged
 from cohortkit.clock._data.store import Store, is_store
 from cohortkit.clock._data.stream import open_text
@@ -45,8 +45,8 @@ def parse_memory(memory: str | int) -> int:
 def open_matrix(
     source: MatrixSource,
     *,
-    scale: Scale | None = None,
-    orientation: Orientation | None = None,
+    scale: MatrixScale | None = None,
+    orientation: MatrixOrientation | None = None,
     encoding: str | None = None,
     probes: Sequence[str] | Ids | None = None,
     memory: int = 4 * 10**9,
@@ -79,8 +79,8 @@ def import_matrix(
     matrix: MatrixSource,
     out: str | PathLike[str],
     *,
-    scale: Scale | None = None,
-    orientation: Orientation | None = None,
+    scale: MatrixScale | None = None,
+    orientation: MatrixOrientation | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
     memory: str | int = "4GB",

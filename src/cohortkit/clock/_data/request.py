@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
+from cohortkit.choices import MatrixOrientation, MatrixScale
 from cohortkit.clock._data.ids import (
-    Orientation,
     is_detection_column,
     is_probe,
     mostly_probes,
     quote,
     site_of,
 )
-from cohortkit.clock._data.scales import Scale
 from cohortkit.errors import InputError, check_choice
 from cohortkit.text import Text
 
@@ -21,16 +20,16 @@ from cohortkit.text import Text
 class Request:
     """How to read a matrix. `probes` are the only ones wanted, if given."""
 
-    scale: Scale | None = None
-    orientation: Orientation | None = None
+    scale: MatrixScale | None = None
+    orientation: MatrixOrientation | None = None
     encoding: str | None = None
     probes: dict[str, None] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.scale is not None:
-            check_choice("scale", self.scale, get_args(Scale))
+            check_choice("scale", self.scale, get_args(MatrixScale))
         if self.orientation is not None:
-            check_choice("orientation", self.orientation, get_args(Orientation))
+            check_choice("orientation", self.orientation, get_args(MatrixOrientation))
 
     def wanted(self, probes: Sequence[str]) -> list[int]:
         """The positions of the wanted probes."""

@@ -13,22 +13,24 @@ from cohortkit.clock._data import geo
 from cohortkit.clock._data.ids import quote
 from cohortkit.clock._data.layout import read_geo_sheet
 from cohortkit.clock._data.matrix import Matrix
-from cohortkit.clock._data.sheet_columns import CONTROL, choose_column, read_ages, read_diseases, read_sexes
+from cohortkit.clock._data.sheet_columns import choose_column, read_ages, read_diseases, read_sexes
 from cohortkit.clock._data.stream import open_text
-from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.compute import Floats, Ints
 from cohortkit.errors import InputError
 from cohortkit.tables import (
     Data,
     as_frame,
     find_column,
+    folded,
     identifiers,
     name_rows,
     quoted,
     read_table,
     reading_notes,
 )
-from cohortkit.tables._source import folded
 from cohortkit.text import Text
+
+SHEET_OPTIONS = ("sample_id", "age", "sex", "donor", "study", "disease", "control")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,6 @@ class Samples:
         The row of `table` for each column of `matrix`.
     age, sex, donor, study, disease
         One value for each column of `matrix`, NaN or None where blank; None if the sheet has no such column.
-    names
-        The sheet's heading for each role that it has.
     """
 
     matrix: Matrix
@@ -56,20 +56,8 @@ class Samples:
     donor: np.ndarray | None
     study: np.ndarray | None
     disease: np.ndarray | None
-    names: dict[str, str]
     sheet_rows: int
     notes: tuple[Text, ...]
-
-    @property
-    def is_control(self) -> Bools | None:
-        return None if self.disease is None else np.asarray(self.disease == CONTROL, dtype=bool)
-
-    @property
-    def is_case(self) -> Bools | None:
-        """A blank disease is neither a case nor a control."""
-        return (
-            None if self.disease is None else np.asarray(pd.notna(self.disease) & (self.disease != CONTROL))
-        )
 
     def column(self, name: str) -> np.ndarray:
         """Any column as text, for each column of `matrix`."""
@@ -138,7 +126,6 @@ def join_samples(
         donor=padded.get("donor"),
         study=padded.get("study"),
         disease=padded.get("disease"),
-        names={"sample_id": id_name, **names},
         sheet_rows=sheet_rows,
         notes=tuple(notes),
     )

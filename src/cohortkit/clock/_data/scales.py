@@ -1,14 +1,13 @@
 """The scales on which methylation is written, and the way from each to betas."""
 
-from typing import Literal
+from collections.abc import Callable
 
 import numpy as np
 
+from cohortkit.choices import MatrixScale
 from cohortkit.clock._data.matrix import Block
 from cohortkit.errors import InputError
 from cohortkit.text import Text
-
-Scale = Literal["beta", "percent", "m", "logit", "raw"]
 
 # The competition's logit is ln((b + offset) / (1 - b + offset)).
 LOGIT_OFFSET = 1e-4
@@ -22,10 +21,18 @@ _RANGES = {
     "logit": (-64.0, 64.0),
     "raw": (-1e15, 1e15),
 }
+_EXPECTED = {
+    "beta": "a beta between 0 and 1. Correct it or, if the values are not betas, set scale to m (M-values), "
+    "logit, percent or raw",
+    "percent": "a percentage. Correct it, or set scale",
+    "m": "a possible M-value. Leave a missing cell empty",
+    "logit": "a possible logit. Leave a missing cell empty",
+    "raw": "a usable number. Leave a missing cell empty",
+}
 _ENOUGH_TO_JUDGE = 200
 
 
-def choose_scale(given: Scale | None, first: Block, competition: bool, source: str) -> Scale:
+def choose_scale(given: MatrixScale | None, first: Block, competition: bool, source: str) -> MatrixScale:
     """The scale of a matrix, from its first block. M-values and logits are never guessed from values."""
     values = first[~np.isnan(first)]
     like_betas = len(values) > 0 and values.min() >= -_SLACK and values.max() <= 1 + _SLACK
@@ -41,32 +48,15 @@ def choose_scale(given: Scale | None, first: Block, competition: bool, source: s
     return "beta"
 
 
-def first_impossible(block: Block, scale: Scale) -> tuple[int, int] | None:
-    """The row and column of the first value that the scale does not allow."""
-    low, high = _RANGES[scale]
-    least, most = _extremes(block)
-    if not (least < low or most > high):
-        return None
-    impossible = (block < low) | (block > high)
-    if scale in ("m", "logit"):  # betas of exactly 0 and 1
-        impossible &= np.isfinite(block)
-    return divmod(int(impossible.argmax()), block.shape[1]) if impossible.any() else None
+def to_betas(block: Block, scale: MatrixScale, place: Callable[[int, int], str]) -> int:
+    """Check a block and convert it in place, and return how many values had to be clipped.
 
-
-def impossible_value(value: float, place: str, scale: Scale) -> InputError:
-    advice = {
-        "beta": "a beta between 0 and 1. Correct it or, if the values are not betas, set scale to m "
-        "(M-values), logit, percent or raw",
-        "percent": "a percentage. Correct it, or set scale",
-        "m": "a possible M-value. Leave a missing cell empty",
-        "logit": "a possible logit. Leave a missing cell empty",
-        "raw": "a usable number. Leave a missing cell empty",
-    }
-    return InputError(f"{place} holds {value:g}, which is not {advice[scale]}.")
-
-
-def to_betas(block: Block, scale: Scale) -> int:
-    """Convert a checked block in place, and return how many values had to be clipped."""
+    `place` names a row and column for a message.
+    """
+    cells = block.reshape(-1)
+    least, most = np.fmin.reduce(cells, initial=np.inf), np.fmax.reduce(cells, initial=-np.inf)
+    if least < _RANGES[scale][0] or most > _RANGES[scale][1]:
+        _refuse_impossible(block, scale, place)
     if scale == "raw":
         return 0
     if scale in ("m", "logit"):
@@ -80,15 +70,25 @@ def to_betas(block: Block, scale: Scale) -> int:
         return 0
     if scale == "percent":
         block /= 100
-    least, most = _extremes(block)
-    if not (least < -_KEPT or most > 1 + _KEPT):
+        least, most = least / 100, most / 100
+    if least >= -_KEPT and most <= 1 + _KEPT:
         return 0
     outside = int(np.count_nonzero((block < -_KEPT) | (block > 1 + _KEPT)))
     np.clip(block, -_KEPT, 1 + _KEPT, out=block)
     return outside
 
 
-def scale_notes(scale: Scale, clipped: int) -> list[Text]:
+def _refuse_impossible(block: Block, scale: MatrixScale, place: Callable[[int, int], str]) -> None:
+    low, high = _RANGES[scale]
+    impossible = (block < low) | (block > high)
+    if scale in ("m", "logit"):  # betas of exactly 0 and 1
+        impossible &= np.isfinite(block)
+    if impossible.any():
+        cell = divmod(int(impossible.argmax()), block.shape[1])
+        raise InputError(f"{place(*cell)} holds {block[cell]:g}, which is not {_EXPECTED[scale]}.")
+
+
+def scale_notes(scale: MatrixScale, clipped: int) -> list[Text]:
     converted = {
         "percent": Text("Percentages were converted to beta values."),
         "m": Text("M-values were converted to beta values."),
@@ -102,8 +102,3 @@ def scale_notes(scale: Scale, clipped: int) -> list[Text]:
             )
         )
     return notes
-
-
-def _extremes(block: Block) -> tuple[float, float]:
-    cells = block.reshape(-1)
-    return float(np.fmin.reduce(cells, initial=np.inf)), float(np.fmax.reduce(cells, initial=-np.inf))

@@ -18,6 +18,8 @@ from cohortkit.errors import InputError
 from cohortkit.text import Text
 
 BLOCK_CELLS = 2**23
+# Room for the ids and checksums of a million probes.
+_SPARE_BYTES = 20 * 10**6
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,8 @@ class Spool:
         self._held.append(np.ascontiguousarray(block))
         self._cells += block.size
         # An early share is too rough to refuse a job on.
-        if self._writer is None and 4 * self._cells > max(self._workspace.memory, 4 * BLOCK_CELLS):
-            self._spill(self._cells / (share_done or 1))
-        while self._writer and self._held:
-            self._writer.append(self._held.popleft())
+        if self._writer or 4 * self._cells > max(self._workspace.memory, 4 * BLOCK_CELLS):
+            self._write(self._cells / share_done if share_done else None)
 
     def finish(self, rows: Sequence[str], columns: Sequence[str], origin: Origin) -> Matrix:
         if self._writer is None and 4 * self._cells <= self._workspace.memory:
@@ -62,25 +62,31 @@ class Spool:
                 values[start : start + len(block)] = block
                 start += len(block)
             return MemoryMatrix(values, rows, columns, origin)
-        writer = self._writer or self._spill(self._cells)
-        while self._held:
-            writer.append(self._held.popleft())
-        writer.finish(rows, columns, origin)
+        self._write(self._cells).finish(rows, columns, origin)
         self._files.close()
         return Store(self._path)
 
-    def _spill(self, expected_cells: float) -> StoreWriter:
-        folder = self._workspace.folder()
-        needed, free = expected_cells * (2 if self._is_beta else 4), shutil.disk_usage(folder).free
-        if needed > free:
-            raise InputError(
-                f"The matrix needs about {needed / 1e9:.3g} GB in {folder.parent}, which has "
-                f"{free / 1e9:.3g} GB free. Make room, or write a store elsewhere with cohortkit clock "
-                "import."
-            )
-        self._path = folder / uuid4().hex
-        self._writer = StoreWriter(self._files.enter_context(self._path.open("wb")), self._is_beta)
+    def _write(self, expected_cells: float | None) -> StoreWriter:
+        """Move the rows that are held to the store."""
+        self._check_room(expected_cells)
+        if self._writer is None:
+            self._path = self._workspace.folder() / uuid4().hex
+            self._writer = StoreWriter(self._files.enter_context(self._path.open("wb")), self._is_beta)
+        while self._held:
+            self._writer.append(self._held.popleft())
         return self._writer
+
+    def _check_room(self, expected_cells: float | None) -> None:
+        """Checked before each write, since a pipe's size is unknown and other programs fill the disk too."""
+        folder, width = self._workspace.folder(), 2 if self._is_beta else 4
+        written = width * (self._cells - sum(block.size for block in self._held))
+        needed = width * (expected_cells or self._cells) + _SPARE_BYTES
+        if needed > (room := written + shutil.disk_usage(folder).free):
+            raise InputError(
+                f"The matrix needs {'about' if expected_cells else 'over'} {needed / 1e9:.3g} GB in "
+                f"{folder.parent}, which has room for {room / 1e9:.3g} GB. Make room, or write a store "
+                "elsewhere with cohortkit clock import."
+            )
 
 
 def copied(matrix: Matrix, workspace: Workspace) -> Matrix:

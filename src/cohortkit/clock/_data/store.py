@@ -49,12 +49,14 @@ class StoreWriter:
 
     def finish(self, probes: Sequence[str], samples: Sequence[str], origin: Origin) -> None:
         sheet = origin.sheet
+        # pandas would round numbers to 10 decimals, and write dates as milliseconds.
+        options = {"orient": "split", "index": False, "double_precision": 15, "date_format": "iso"}
         header = {
             "dtype": "uint16" if self._is_beta else "float32",
             "probes": probes,
             "samples": samples,
             "notes": [{"template": note.template, "values": note.values} for note in origin.notes],
-            "sheet": None if sheet is None else json.loads(sheet.to_json(orient="split", index=False)),
+            "sheet": None if sheet is None else json.loads(sheet.to_json(**options)),
         }
         value_bytes = self._file.tell() - _PREFIX.size
         index = b"".join([json.dumps(header).encode(), b"\n", *self._checksums])

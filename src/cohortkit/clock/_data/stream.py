@@ -1,38 +1,24 @@
 """A file or pipe, packed or not, in any encoding, as one forward stream of UTF-8."""
 
-import bz2
 import codecs
 import io
-import lzma
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from isal import igzip, isal_zlib
-
 from cohortkit.errors import InputError
-from cohortkit.tables import find_encoding
+from cohortkit.tables import UNPACKERS, UNPACKING_ERRORS, find_encoding
 
 MAX_LINE_BYTES = 64 * 2**20
 # Real matrices unpack to 2 to 6 times their size.
 MAX_UNPACKED_RATIO = 200
 _ALWAYS_UNPACKED = 128 * 2**20
 _HEAD_BYTES = 2**18
-_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": igzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_DAMAGE: tuple[Any, ...] = (
-    EOFError,
-    OSError,
-    isal_zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-)
+_DAMAGE = (*UNPACKING_ERRORS, zipfile.BadZipFile, zlib.error)
 
 
 class TextStream:
@@ -47,9 +33,9 @@ class TextStream:
     def __init__(self, file: Any, name: str, size: int | None, encoding: str | None) -> None:
         self.name, self.size = name, size
         self._delivered = 0
-        self._packed = _Replay(file)
         with self._naming_damage():
-            unpack = next((f for magic, f in _UNPACKERS.items() if self._packed.head.startswith(magic)), None)
+            self._packed = _Replay(file)
+            unpack = next((f for magic, f in UNPACKERS.items() if self._packed.head.startswith(magic)), None)
             plain = _Replay(unpack(io.BufferedReader(self._packed))) if unpack else self._packed
         if not plain.head:
             raise InputError(f"{name} is empty.")

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -19,7 +19,7 @@ from cohortkit.clock._data.spool import Spool, Workspace, transposed
 from cohortkit.clock._data.stream import TextStream
 from cohortkit.compute import Floats, Ints, progress, worker_count
 from cohortkit.errors import InputError
-from cohortkit.tables._cells import Decimal, NotANumberError, parse_numbers
+from cohortkit.tables import Decimal, NotANumberError, parse_numbers
 from cohortkit.text import Text
 
 _CHUNK_BYTES = 2**22
@@ -44,7 +44,7 @@ class _Rows:
     ids: list[str]
     values: Block
     clipped: int
-    chunk: _Chunk = field(repr=False)
+    consumed: int
 
 
 def read_text(stream: TextStream, request: Request, workspace: Workspace) -> Matrix:
@@ -86,9 +86,9 @@ class _Reader:
                 ids += rows.ids
                 clipped += rows.clipped
                 check_size(len(ids), "probe" if self.probes_in_rows else "sample", stream.name)
-                spool.append(rows.values, stream.size and rows.chunk.consumed / stream.size)
-                advance(rows.chunk.consumed - done)
-                done = rows.chunk.consumed
+                spool.append(rows.values, stream.size and rows.consumed / stream.size)
+                advance(rows.consumed - done)
+                done = rows.consumed
             if self.probes_in_rows and not ids:
                 raise self.request.none_found(self.layout.row_ids, stream.name)
             check_ids(ids, "probe" if self.probes_in_rows else "sample", stream.name)
@@ -191,11 +191,11 @@ class _Reader:
         elif not self.probes_in_rows:
             check_ids(ids, "sample", self.stream.name)
         values = self._scan(chunk.text, spans)
-        if cell := scales.first_impossible(values, self.scale):
-            place = self._place(spans[cell[0], 2], self.columns[cell[1]])
-            raise scales.impossible_value(values[cell], place, self.scale)
+        clipped = scales.to_betas(
+            values, self.scale, lambda row, column: self._place(spans[row, 2], self.columns[column])
+        )
         self.spare.append(chunk.text)
-        return _Rows(ids, values, scales.to_betas(values, self.scale), chunk)
+        return _Rows(ids, values, clipped, chunk.consumed)
 
     def _scan(self, text: bytearray, spans: Ints) -> Block:
         # Short lines must be refused before room is made for their values.

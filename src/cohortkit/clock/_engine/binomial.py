@@ -13,6 +13,13 @@ from cohortkit.clock._engine.pool import Pool
 from cohortkit.clock._engine.statistics import inverse_scales
 from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats
+from cohortkit.compute.logistic import LogisticFit, fit_logistic
+
+# Where the classes separate, deviance falls for ever; `calibrated` makes up for stopping here.
+FLOOR = 0.01
+# The 95th percentile of chi-square on one degree of freedom.
+_CLEAR_GAIN = 3.84
+_FIRTH_ROUNDS = 12
 
 
 class BinomialFit(Fit):
@@ -86,11 +93,50 @@ def _solve_together(training: Training, outcomes: Floats, search: Search, covari
         labels = np.nan_to_num(outcome)
         pairs = zip(own_masks, own_factors, strict=True)
         fits: list[Fit] = [BinomialFit(labels, mask, factor, covariates) for mask, factor in pairs]
-        paths.append(Path(fits, partial(_deviance, outcome)))
+        paths.append(Path(fits, partial(deviance, outcome)))
     solve_paths(training, paths, search, "Disease models")
     return paths
 
 
-def _deviance(outcome: Floats, scores: Floats) -> float:
+def deviance(outcome: Floats, scores: Floats) -> float:
+    """The mean deviance of log odds, over the known outcomes."""
     known = ~np.isnan(outcome)
-    return float(2 * np.logaddexp(0, np.where(outcome[known] == 1, -scores[known], scores[known])).mean())
+    return float(2 * (np.logaddexp(0, scores[known]) - outcome[known] * scores[known]).mean())
+
+
+def calibrated(path: Path, outcome: Floats, covariates: Floats | None = None) -> Solution:
+    """The tuned solution with out-of-fold `scores`, stretched if those are clearly too timid.
+
+    The penalty that keeps idle probes out also shrinks the others, the more so the better they separate the
+    classes. A logistic regression of the outcome on the out-of-fold log odds undoes that.
+    """
+    best = replace(path.solution, scores=path.out_of_fold(path.best), converged=path.tuning.converged)
+    known = ~np.isnan(outcome)
+    x = np.vstack([best.scores, *(() if covariates is None else covariates)]).T
+    line = _firth(x[known], outcome[known])
+    slope, scores = line.coefficients[0], line.intercept + x @ line.coefficients
+    gain = known.sum() * (deviance(outcome, best.scores) - deviance(outcome, scores))
+    if slope <= 1 or gain < _CLEAR_GAIN:
+        return best
+    return replace(
+        best,
+        coefficients=slope * best.coefficients,
+        intercept=float(line.intercept + slope * best.intercept),
+        free=slope * best.free + line.coefficients[1:],
+        scores=scores,
+    )
+
+
+def _firth(x: Floats, labels: Floats) -> LogisticFit:
+    """Firth's logistic regression, which stays finite where the classes separate.
+
+    Each sample counts for its leverage more, and that part is half a case.
+    """
+    design = np.column_stack([np.ones(len(x)), x])
+    leverage = np.full(len(x), design.shape[1] / len(x))
+    for _ in range(_FIRTH_ROUNDS):
+        fit = fit_logistic(x, (labels + leverage / 2) / (1 + leverage), 1 + leverage)
+        chances = fit.predict(x)
+        rows = design * np.sqrt(chances * (1 - chances))[:, None]
+        leverage = np.einsum("ij,ji->i", rows, np.linalg.pinv(rows))
+    return fit

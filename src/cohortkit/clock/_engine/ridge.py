@@ -141,7 +141,7 @@ def ridge(
     With `bagged`, a member is the mean of its fold models rather than a refit to all samples.
     """
     outcomes = np.array([to_log_linear(training.ages) if flag else training.ages for flag in log_linear])
-    probes = np.flatnonzero(training.allowed())
+    probes = np.flatnonzero(training.allowed[-1])
     if training.eligible is None:
         solver = _solver(training, probes)
         scores = solver.held_out(outcomes, training.masks[:-1], penalties)
@@ -159,7 +159,7 @@ def ridge(
         tunings.append(Tuning(penalties, errors, best))
         predictions.append(years[best])
     duals = solver.duals(np.array(targets), penalties[[tuning.best for tuning in tunings]])
-    (coefficients,) = training.sweep(_coefficients, duals / max(len(probes), 1))
+    coefficients = probe_products(training, duals / max(len(probes), 1))
     intercepts = [float(target.mean()) for target in targets]
     return [
         Member(
@@ -187,9 +187,14 @@ def _screened_scores(training: Training, outcomes: Floats, penalties: Floats) ->
 
 def _screened_fold(shared: tuple[Training, Floats, Floats], fold: int) -> Floats:
     training, outcomes, penalties = shared
-    solver = _solver(training, np.flatnonzero(training.allowed(fold)))
+    solver = _solver(training, np.flatnonzero(training.allowed[fold]))
     return solver.held_out(outcomes, training.masks[[fold]], penalties)
 
 
-def _coefficients(duals: Floats, z: Block, _: object) -> tuple[Floats]:
+def probe_products(training: Training, duals: Floats) -> Floats:
+    """From rows of weights on the samples to rows of weights on the probes."""
+    return training.sweep(_products, duals)[0]
+
+
+def _products(duals: Floats, z: Block, _: object) -> tuple[Floats]:
     return (duals @ z.T.astype(float),)

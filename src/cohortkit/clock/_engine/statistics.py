@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtrc
 
 from cohortkit.clock._data import Block
 from cohortkit.clock._engine.training import Training
@@ -25,12 +26,6 @@ class Moments:
         explained = self.correlation**2
         return np.asarray(explained * (self.counts - 2) / np.maximum(1 - explained, 1e-15))
 
-    @property
-    def p_value(self) -> Floats:
-        from scipy.special import fdtrc
-
-        return np.asarray(fdtrc(1, self.counts - 2, self.f_statistic))
-
 
 def moments(training: Training) -> Moments:
     """Variances (divisor n, on the beta scale) and Pearson correlations with age."""
@@ -42,6 +37,11 @@ def moments(training: Training) -> Moments:
     variance, covariance = training.sweep(_moments, (weights.astype(np.float32), len(masks)))
     correlation = np.clip(covariance * _inverse_root(variance), -1, 1)
     return Moments(variance * training.scales**2, correlation.astype(float), counts.astype(float))
+
+
+def f_test(statistics: Floats, training: Training) -> Floats:
+    """The p-values of F statistics that have a row for each inner fit."""
+    return np.asarray(fdtrc(1, training.masks.sum(axis=1, keepdims=True) - 2, statistics))
 
 
 def inverse_scales(training: Training, masks: Bools) -> Block:

@@ -98,9 +98,11 @@ class Training:
     def with_eligible(self, eligible: Bools) -> "Training":
         return replace(self, eligible=eligible)
 
-    def allowed(self, fit: int = -1) -> Bools:
-        """The probes that a row of `masks` may use; by default the last, the fit to all samples."""
-        return self.usable if self.eligible is None else self.usable & self.eligible[fit]
+    @cached_property
+    def allowed(self) -> Bools:
+        """The probes that each row of `masks` may use."""
+        allowed = self.usable if self.eligible is None else self.usable & self.eligible
+        return np.broadcast_to(allowed, (len(self.masks), self.shape[0]))
 
     def on(self, other: Matrix) -> "Training":
         """The same fills and scaling, for reading other samples of the same probes."""

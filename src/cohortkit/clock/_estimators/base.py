@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from cohortkit.clock._data import MemoryMatrix
 from cohortkit.clock._engine.folds import codes, make_folds
@@ -20,7 +20,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """Gaps take the training mean. Features are standardised; coefficients are on the input's scale."""
 
     folds: Any
-    random_state: int
+    random_state: Any
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -52,7 +52,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         check_count("folds", self.folds, 2, 1000)
         donors = codes(None if groups is None else np.asarray(groups), len(y))
         count = max(2, min(self.folds, donors.max() + 1))
-        return make_folds(y, count, stream(root_seed(self.random_state)), groups=donors)
+        return make_folds(y, count, stream(self._seed()), groups=donors)
+
+    def _seed(self) -> int:
+        """scikit-learn also allows None and NumPy's older generator."""
+        state = self.random_state
+        if state is None or isinstance(state, np.random.RandomState):
+            return int(check_random_state(state).randint(2**31 - 1))
+        return root_seed(state) % 2**31
 
     def _unscaled(self, training: Training, model: Linear) -> tuple[Floats, float]:
         coefficients = np.zeros(len(self.mean_))

@@ -7,9 +7,8 @@ from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
-from cohortkit.clock._clocks.risk import RISK_FLOOR
 from cohortkit.clock._engine.age_scale import to_years
-from cohortkit.clock._engine.binomial import binomial_paths
+from cohortkit.clock._engine.binomial import FLOOR, binomial_paths, calibrated
 from cohortkit.clock._engine.elastic_net import elastic_net
 from cohortkit.clock._engine.members import Linear, Member
 from cohortkit.clock._engine.path import Search
@@ -40,7 +39,11 @@ class _SingleClock(RegressorMixin, Estimator):  # type: ignore[misc]
         assert member.linear is not None and member.tuning is not None
         self.coef_, self.intercept_ = self._unscaled(training, member.linear)
         self.penalties_, self.penalty_ = member.tuning.penalties, member.tuning.penalties[member.tuning.best]
-        self.errors_ = member.tuning.errors if self.penalty is None else None
+        self.errors_ = self.penalty_1se_ = None
+        if self.penalty is None:
+            self.errors_ = member.tuning.errors
+            limit = self.errors_.min() + _std_error_of_folds(member, training)
+            self.penalty_1se_ = self.penalties_[self.errors_ <= limit].max()
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -74,6 +77,8 @@ class ElasticNetClock(_SingleClock):
         The model chosen.
     penalties_, errors_
         The grid, and the cross-validated error along it.
+    penalty_1se_
+        The largest penalty whose error is within a standard error of the least: glmnet's lambda.1se.
     """
 
     def __init__(
@@ -159,7 +164,10 @@ class StackClock(RegressorMixin, Estimator):  # type: ignore[misc]
 
 
 class ElasticNetRisk(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """The binomial elastic net, tuned by cross-validated deviance. Parameters as in `ElasticNetClock`."""
+    """The binomial elastic net, tuned by cross-validated deviance. Parameters as in `ElasticNetClock`.
+
+    Unless `penalty` is given, coefficients are stretched where the out-of-fold probabilities are too timid.
+    """
 
     def __init__(
         self,
@@ -192,9 +200,9 @@ class ElasticNetRisk(ClassifierMixin, Estimator):  # type: ignore[misc]
         with workers(self.jobs):
             training = self._training(x, labels.astype(float), groups, tuned=self.penalty is None)
             (path,) = binomial_paths(
-                training, training.ages[None], _search(self.alpha, self.penalty, self.tol, floor=RISK_FLOOR)
+                training, training.ages[None], _search(self.alpha, self.penalty, self.tol, floor=FLOOR)
             )
-        best = path.solution
+        best = calibrated(path, training.ages) if self.penalty is None else path.solution
         self.coef_, self.intercept_ = self._unscaled(
             training, Linear(best.probes, best.coefficients, best.intercept)
         )
@@ -213,6 +221,13 @@ class ElasticNetRisk(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The likelier class."""
         likelier = (self.decision_function(X) > 0).astype(int)
         return np.asarray(self.classes_[likelier])
+
+
+def _std_error_of_folds(member: Member, training: Training) -> float:
+    """The standard error of the cross-validated error, from its spread between folds, as in cv.glmnet."""
+    errors, sizes = np.abs(member.out_of_fold - training.ages), np.bincount(training.folds)
+    means = np.bincount(training.folds, errors) / sizes
+    return float(np.sqrt(means[training.folds].var() / (len(sizes) - 1)))
 
 
 def _search(alpha: float, penalty: float | None, tol: float | None, **grid: Any) -> Search:

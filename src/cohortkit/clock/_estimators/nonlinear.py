@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from cohortkit.clock._estimators.base import Estimator
 from cohortkit.clock._stages.learners import fit_each_fold, predict
 from cohortkit.clock._stages.recipe import Recipe
-from cohortkit.compute import Floats, root_seed, workers
+from cohortkit.compute import Floats, workers
 
 
 class _NonlinearClock(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -23,9 +23,7 @@ class _NonlinearClock(RegressorMixin, Estimator):  # type: ignore[misc]
         x, y = self._checked(X, y, y_numeric=True)
         recipe = self._recipe()
         with workers(self.jobs):
-            training = replace(
-                self._training(x, y, None, tuned=False), seed=root_seed(self.random_state) % 2**31
-            )
+            training = replace(self._training(x, y, None, tuned=False), seed=self._seed())
             (self._predictor,) = fit_each_fold(training, recipe.learner(recipe.model, len(y)), "")
         self.features_ = self._predictor.probes
         self._scales = training.scales[self.features_]

@@ -1,6 +1,7 @@
 """What a user should be told about a finished fit or prediction."""
 
 import numpy as np
+from scipy.special import bdtr
 
 from cohortkit.clock._clocks.age import NO_REFERENCE, TOO_FEW_PROBES
 from cohortkit.clock._clocks.familiarity import OUT_OF_RANGE, REASONS
@@ -76,15 +77,29 @@ def review_coverage(subjects: Subjects, notes: Notes) -> None:
         )
 
 
-def review_familiarity(subjects: Subjects, notes: Notes) -> None:
-    """Warn when more new samples are flagged than the 2% that ordinary ones would give."""
+def review_transfer(subjects: Subjects, confidence: float, notes: Notes) -> None:
+    """Warn when new samples, taken together, are flagged or miss their intervals too often."""
+    errors = np.abs(subjects.predicted - subjects.people.ages)
+    given = subjects.scored & np.isfinite(errors + subjects.half_width)
+    covered, total = int((errors <= subjects.half_width)[given].sum()), int(given.sum())
+    # The intervals' own coverage is uncertain by a few points, which many samples would show.
+    if total and bdtr(covered, total, 0.95 * confidence) < 0.01:
+        notes.warn(
+            Text(
+                "Only {count:,} of {total:,} known ages lie within their {level:g}% intervals, which "
+                "therefore do not hold for this study. Recalibrate on these samples.",
+                count=covered,
+                total=total,
+                level=100 * confidence,
+            )
+        )
     flagged = np.isin(subjects.ages.reason, [*REASONS, OUT_OF_RANGE])
     if flagged.mean() > 0.1:
         notes.warn(
             Text(
-                "{count:,} of {total:,} samples are unlike the training data, so their ages "
-                "may be far off and "
-                "have no interval. Recalibrate on 20 or more samples of known age from the same study.",
+                "{count:,} of {total:,} samples are unlike the training data, so their ages may be far off "
+                "and have no interval. Others from the same study may be as far off, whatever their "
+                "intervals say. Recalibrate on 20 or more of its samples of known age.",
                 count=int(flagged.sum()),
                 total=len(flagged),
             )

@@ -14,19 +14,29 @@ if TYPE_CHECKING:
     from cohortkit.clock._result import ClockResult
 
 _ELASTIC_NET = (
-    "Zou H, Hastie T (2005). Regularization and variable selection via the elastic net. "
-    "Journal of the Royal Statistical Society B 67, 301-320."
+    "Zou H, Hastie T. Regularization and variable selection via the elastic net. "
+    "J R Stat Soc B. 2005;67:301-320."
 )
-_STACKING = "Breiman L (1996). Stacked regressions. Machine Learning 24, 49-64."
+_STACKING = "Breiman L. Stacked regressions. Mach Learn. 1996;24:49-64."
 _NESTING = (
-    "Varma S, Simon R (2006). Bias in error estimation when using cross-validation for model selection. "
-    "BMC Bioinformatics 7, 91."
+    "Varma S, Simon R. Bias in error estimation when using cross-validation for model selection. "
+    "BMC Bioinformatics. 2006;7:91."
 )
+_MENTIONS = {"horvath2013": Text("Horvath (2013)"), "hannum2013": Text("Hannum et al. (2013)")}
 
 
 def methods(result: "ClockResult") -> list[Text]:
-    trained = result.evaluation.kind in ("nested", "inner")
-    return [*(_training(result) if trained else _application(result)), *_acceleration(result), *_risk(result)]
+    opening = _training(result) if _was_trained(result) else _application(result)
+    return [*opening, *_acceleration(result), *_risk(result)]
+
+
+def _was_trained(result: "ClockResult") -> bool:
+    return result.evaluation.kind in ("nested", "inner")
+
+
+def _members(result: "ClockResult") -> list[str]:
+    model = result.model
+    return list(result.evaluation.members.get("model", []))[1:-1] or [*model.tunings] or [model.name]
 
 
 def _training(result: "ClockResult") -> list[Text]:
@@ -54,13 +64,21 @@ def _preparation(settings: dict[str, Any]) -> list[Text]:
 
 
 def _learning(result: "ClockResult") -> list[Text]:
-    settings, model = result.settings, result.model
-    members = list(result.evaluation.members.get("model", []))[1:-1] or [*model.tunings] or [model.name]
+    settings, model, members = result.settings, result.model, _members(result)
     sentences = [Text("Age was modelled by: {members}.", members=[stage(name) for name in members])]
     if model.tunings:
         sentences.append(Text("Penalties were tuned by mean absolute error in inner folds."))
     if any("elastic-net" in name for name in members):
-        sentences.append(Text("The elastic net had the mixing parameter {alpha:g}.", alpha=settings["alpha"]))
+        sentences.append(
+            Text(
+                "The elastic net (Zou and Hastie, 2005) had the mixing parameter {alpha:g}.",
+                alpha=settings["alpha"],
+            )
+        )
+    if any(name.endswith("-log") for name in members):
+        sentences.append(
+            Text("Log-linear age is logarithmic up to 20 years, and linear above (Horvath, 2013).")
+        )
     if len(members) > 1:
         sentences.append(_combination(settings))
     if stages := _changed_stages(settings):
@@ -75,10 +93,11 @@ def _combination(settings: dict[str, Any]) -> Text:
         return Text("Their predictions were averaged.")
     if settings["second_level"] == "simplex":
         return Text(
-            "Members were combined with non-negative weights summing to 1, fitted to out-of-fold predictions."
+            "Members were stacked (Breiman, 1996) with non-negative weights summing to 1, fitted to "
+            "out-of-fold predictions."
         )
     return Text(
-        "Members were combined by {learner}, fitted to out-of-fold predictions.",
+        "Members were stacked (Breiman, 1996) by {learner}, fitted to out-of-fold predictions.",
         learner=stage(settings["second_level"]),
     )
 
@@ -90,15 +109,16 @@ def _validation(result: "ClockResult") -> list[Text]:
     elif isinstance(folds, str):
         sentences = [
             Text(
-                "Error was estimated by repeating every step without each fold of the column {folds}.",
+                "Error was estimated by nested cross-validation (Varma and Simon, 2006), repeating every "
+                "step without each fold of the column {folds}.",
                 folds=folds,
             )
         ]
     else:
         sentences = [
             Text(
-                "Error was estimated by repeating every step without each of {folds} folds, balanced "
-                "on age and any recorded disease.",
+                "Error was estimated by nested cross-validation (Varma and Simon, 2006), repeating every "
+                "step without each of {folds} folds, balanced on age and any recorded disease.",
                 folds=folds,
             )
         ]
@@ -138,9 +158,11 @@ def _changed_stages(settings: dict[str, Any]) -> list[str]:
 
 
 def _application(result: "ClockResult") -> list[Text]:
-    clock = result.model.clock
+    model, clock = result.model, result.model.clock
     sentences = [
-        Text("The clock {name} was applied to the betas as given.", name=result.model.name),
+        Text("The clock of {source} was applied to the betas as given.", source=_MENTIONS[model.name])
+        if model.citation
+        else Text("The clock “{name}” was applied to the betas as given.", name=stage(model.name)),
         Text("Gaps were estimated from each sample's other probes.")
         if clock.ensemble.panel.fills is None
         else Text("Gaps took the clock's reference values."),
@@ -189,9 +211,15 @@ def _risk(result: "ClockResult") -> list[Text]:
     if not (risks := result.model.risks):
         return []
     sentences = [
-        Text("Each disease was modelled against controls by a binomial elastic net, tuned by inner deviance.")
+        Text(
+            "Each disease was modelled against controls by a binomial elastic net (Zou and Hastie, 2005), "
+            "tuned by inner-fold deviance. Where its out-of-fold probabilities were clearly too moderate, "
+            "they were rescaled by logistic regression."
+        )
     ]
-    if len(risks[0].adjustment):
+    if len(risks[-1].ensemble.linear) > 1:
+        sentences.append(Text("The odds of any disease were the sum of the odds of each."))
+    if risks[0].adjustment.size:
         sentences.append(Text("Age and sex entered those models without penalty."))
     if risks[0].ensemble.nonlinear:
         sentences.append(Text("Its probability was averaged with those of other classifiers."))
@@ -238,10 +266,11 @@ def references(result: "ClockResult") -> list[str]:
     model = result.model
     if model.clock.thresholds is None:
         return [model.citation] if model.citation else []
+    members = _members(result) if _was_trained(result) else []
     cited = {
-        _ELASTIC_NET: any("elastic-net" in name for name in model.tunings) or bool(model.risks),
-        CITATIONS["horvath2013"]: any(name.endswith("-log") for name in model.tunings),
-        _STACKING: len(model.tunings) > 1,
+        _STACKING: len(members) > 1 and result.settings["model"] == "stack",
+        CITATIONS["horvath2013"]: any(name.endswith("-log") for name in members),
         _NESTING: result.evaluation.kind == "nested",
+        _ELASTIC_NET: any("elastic-net" in name for name in members) or bool(model.risks),
     }
     return [reference for reference, used in cited.items() if used]

@@ -32,7 +32,7 @@ def ages(result: "ClockResult", canvas: Canvas) -> None:
     both = np.concatenate([true[known], predicted[known]])
     limits = both.min() - 0.04 * np.ptp(both) - 0.5, both.max() + 0.04 * np.ptp(both) + 0.5
     axes.plot(limits, limits, **_GUIDE)
-    _scatter(axes, subjects, true, predicted)
+    _scatter(canvas, axes, subjects, true, predicted)
     overall = result.evaluation.overall
     title = Text(
         "MAE {mae:.2f} years, R² {r_squared:.2f}", mae=overall["mae"], r_squared=overall["r_squared"]
@@ -54,11 +54,11 @@ def errors(result: "ClockResult", canvas: Canvas) -> None:
     if (line := result.model.clock.expected) is not None:
         ends = np.array([true[known].min(), true[known].max()])
         axes.plot(ends, line.at(ends) - ends, "k--", zorder=3, label=str(Text("Typical control")))
-    _scatter(axes, subjects, true, gap)
+    _scatter(canvas, axes, subjects, true, gap)
     canvas.label(axes, x=Text("Age (years)"), y=Text("Predicted minus true age (years)"))
 
 
-def _scatter(axes: Any, subjects: Subjects, x: Floats, y: Floats) -> None:
+def _scatter(canvas: Canvas, axes: Any, subjects: Subjects, x: Floats, y: Floats) -> None:
     shown, controls = np.isfinite(x + y), subjects.people.controls
     flagged = ~np.isin(subjects.ages.reason, ["", UNCHECKED])
     size = float(np.clip(300 / np.sqrt(shown.sum()), 3, 22))
@@ -74,9 +74,7 @@ def _scatter(axes: Any, subjects: Subjects, x: Floats, y: Floats) -> None:
     draw(
         flagged, Text("Flagged"), s=3.5 * size, marker="s", facecolors="none", edgecolors="k", linewidths=0.6
     )
-    axes.legend(
-        loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=4, columnspacing=0.8, handletextpad=0.2
-    )
+    canvas.legend()
 
 
 def acceleration(result: "ClockResult", canvas: Canvas) -> None:
@@ -125,9 +123,9 @@ def tuning(result: "ClockResult", canvas: Canvas) -> None:
             axes.plot(curve.penalties, curve.errors, label=str(scale), **style)
             axes.plot(curve.penalties[curve.best], curve.errors[curve.best], "o", color=style["color"])
         axes.set_xscale("log")
-        if len(axes.lines) > 2:
-            axes.legend()
         canvas.label(axes, x=Text("Penalty"), y=Text("Inner-fold MAE (years)"), title=stage(family))
+    if len(tunings) > len(families):
+        canvas.legend()
 
 
 def familiarity(result: "ClockResult", canvas: Canvas) -> None:
@@ -139,7 +137,7 @@ def familiarity(result: "ClockResult", canvas: Canvas) -> None:
     axes.axhline(
         thresholds.distance, color="black", linestyle="--", linewidth=1, label=str(Text("Threshold"))
     )
-    _scatter(axes, subjects, subjects.ages.predicted, np.maximum(subjects.ages.distance, 0.05))
+    _scatter(canvas, axes, subjects, subjects.ages.predicted, np.maximum(subjects.ages.distance, 0.05))
     axes.set_yscale("log")
     canvas.label(axes, x=Text("Predicted age (years)"), y=Text("Distance from the training data"))
 
@@ -160,7 +158,7 @@ def risk(result: "ClockResult", canvas: Canvas, disease: str | None = None) -> N
     hits, alarms = (np.append(0, np.bincount(level, labels[known] == each).cumsum()) for each in (1, 0))
     auc = evaluation.risks.loc[evaluation.risks["disease"] == disease, "auc"].iloc[0]
     left.plot(alarms / alarms[-1], hits / hits[-1], label=f"AUC {auc:.2f}", **series_style(0))
-    left.legend(loc="lower right")
+    canvas.legend(left, loc="lower right")
     canvas.label(left, x=Text("1 - specificity"), y=Text("Sensitivity"), title=label(disease))
     bins = evaluation.calibration[evaluation.calibration["disease"] == disease]
     reach = np.abs(bins[["conf_low", "conf_high"]].to_numpy().T - bins["observed"].to_numpy())

@@ -107,7 +107,10 @@ def risks(evaluation: Evaluation) -> list[Table]:
     frame = _labelled(evaluation.risks, "disease", "model")
     ranking = ["disease", "model", "n", "cases", "auc", "auc_std_error", "pr_auc"]
     calibration = ["disease", "model", "brier", "log_loss", "calibration_intercept", "calibration_slope"]
-    note = Text("Perfect calibration has an intercept of 0 and a slope of 1.")
+    note = Text(
+        "Perfect calibration has an intercept of 0 and a slope of 1. There is no slope where the "
+        "probabilities are constant, or separate the groups completely."
+    )
     return [
         Table("risks", Text("Telling cases from controls."), frame[ranking], _HEADERS, _FORMATS),
         Table(

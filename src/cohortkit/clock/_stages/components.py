@@ -11,10 +11,10 @@ from typing import Literal
 import numpy as np
 import scipy.linalg
 
-from cohortkit.clock._data import Block, Matrix
+from cohortkit.clock._data import Matrix
 from cohortkit.clock._engine.age_scale import to_log_linear, to_years
 from cohortkit.clock._engine.members import Linear, Member, Tuning
-from cohortkit.clock._engine.ridge import PENALTIES, gram
+from cohortkit.clock._engine.ridge import PENALTIES, gram, probe_products
 from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Floats
 from cohortkit.errors import InputError
@@ -77,10 +77,10 @@ def component_members(
     """A "PC clock" for each learner and age scale. It is linear in the probes, and is kept in that form."""
     models = _tune(training, "linear", shrinkages, log_linear, count, alpha)
     fits = slice(-1) if bagged else slice(-1, None)
-    allowed = np.array([training.allowed(fit) for fit in range(len(training.masks))])[fits]
+    allowed = training.allowed[fits]
     probes, members = np.flatnonzero(allowed.any(axis=0)), []
     for model in models:
-        (products,) = training.sweep(_products, model.duals[fits])
+        products = probe_products(training, model.duals[fits])
         coefficients = (products * allowed / allowed.sum(axis=1, keepdims=True)).mean(axis=0)
         linear = Linear(probes, coefficients[probes], float(model.intercepts[fits].mean()), model.log_linear)
         members.append(Member(model.name, model.out_of_fold, linear, tuning=model.tuning))
@@ -92,7 +92,7 @@ def kernel_ages(
 ) -> Floats:
     """Predict the samples of `new`, which has the training set's probes, from kernel components."""
     (model,) = _tune(training, kernel, [shrinkage], [False], count, alpha)
-    probes, others = np.flatnonzero(training.allowed()), training.on(new)
+    probes, others = np.flatnonzero(training.allowed[-1]), training.on(new)
     products, own, theirs = np.zeros((new.shape[1], training.shape[1])), 0.0, 0.0
     for start in range(0, len(probes), _PROBES_PER_PRODUCT):
         z, other = (each.take(probes[start : start + _PROBES_PER_PRODUCT]) for each in (training, others))
@@ -135,7 +135,7 @@ def _tune(
     scores = {key: np.zeros((len(grid), n)) for key, grid in grids.items()}
     for fit, mask in enumerate(training.masks):
         if fit == 0 or training.eligible is not None:
-            products = gram(training, np.flatnonzero(training.allowed(fit)))
+            products = gram(training, np.flatnonzero(training.allowed[fit]))
             similarity = _similarity(kernel, products, np.add.outer(products.diagonal(), products.diagonal()))
             del products
         components = Components.of(similarity[np.ix_(mask, mask)], count)
@@ -158,7 +158,3 @@ def _best(
     at = int(errors.argmin())
     label = f"pca-{name}-log" if log_linear else f"pca-{name}"
     return _Model(label, log_linear, years[at], Tuning(grid, errors, at), duals[at], intercepts[at])
-
-
-def _products(duals: Floats, z: Block, _: object) -> tuple[Floats]:
-    return (duals @ z.T.astype(float),)

@@ -117,11 +117,10 @@ def _inputs(arrays: Arrays, z: Block) -> Block:
 
 def _inputs_allowed(training: Training) -> Bools:
     """What the screens chose or, where that is too much, the probes most correlated with the outcome."""
-    allowed = training.usable if training.eligible is None else training.usable & training.eligible
     most = USUAL_PROBES if training.eligible is None else MOST_PROBES
-    if allowed.sum(axis=-1).max() <= most:
-        return np.broadcast_to(allowed, (len(training.masks), training.shape[0]))
-    return best(np.abs(moments(training).correlation), allowed, most)
+    if training.allowed.sum(axis=1).max() <= most:
+        return training.allowed
+    return best(np.abs(moments(training).correlation), training.allowed, most)
 
 
 def _fit_fold(shared: tuple[Training, Learner, Bools], fit: int) -> Nonlinear:

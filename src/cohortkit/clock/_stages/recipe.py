@@ -18,7 +18,7 @@ from cohortkit.clock._stages.screens import Screen, screened
 from cohortkit.clock._stages.selection import Selector, selected
 from cohortkit.clock._stages.stacking import simplex_weights, stacked
 from cohortkit.compute import Floats
-from cohortkit.errors import InputError, check_choice, check_count, check_share, require_extra
+from cohortkit.errors import InputError, as_list, check_choice, check_count, check_share, require_extra
 
 LearnerName = Literal["elastic-net", "ridge", "catboost", "mlp", "mlp-ridge", "autoencoder"]
 Model = Literal["stack", "average", LearnerName]
@@ -64,7 +64,7 @@ class Recipe:
     fill
         The training value that gaps are given.
     learners
-        The members of a stack or average. The linear ones enter on raw and on log-linear age.
+        The members of a stack or average. In a stack, the linear ones also enter on log-linear age.
     second_level
         What combines a stack. simplex means non-negative weights that sum to 1.
     bagging
@@ -105,8 +105,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         for name in ("learners", "voting", "hidden"):
-            value = getattr(self, name)
-            object.__setattr__(self, name, tuple(value) if np.ndim(value) else (value,))
+            object.__setattr__(self, name, tuple(as_list(getattr(self, name))))
         self._check_values()
         self._check_combinations()
         for stage in {*self.members, *self.voting, self.second_level, self.select} & _EXTRAS.keys():
@@ -198,7 +197,7 @@ def restrict(training: Training, recipe: Recipe) -> Training:
 
 def learn(training: Training, recipe: Recipe) -> list[Member]:
     """Fit the recipe's learners. The linear ones come first, as they do in an ensemble."""
-    with_log = recipe.model in ("stack", "average") and -1 < training.ages.min() < _CHILDHOOD_ENDS
+    with_log = recipe.model == "stack" and -1 < training.ages.min() < _CHILDHOOD_ENDS
     scales = (False, True) if with_log else (False,)
     linear = [name for name in _LINEAR if name in recipe.members]
     members = []

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from cohortkit.clock._data import Block
-from cohortkit.clock._engine.statistics import moments
+from cohortkit.clock._engine.statistics import f_test, moments
 from cohortkit.clock._engine.training import Training
 from cohortkit.compute import Bools, Floats, Ints, kernel
 
@@ -65,9 +65,7 @@ def or_best(chosen: Bools, score: Floats, allowed: Bools) -> Bools:
 
 
 def _significant(statistic: Floats, training: Training, level: float, adjust: bool) -> Bools:
-    from scipy.special import fdtrc
-
-    p_values = fdtrc(1, training.masks.sum(axis=1, keepdims=True) - 2, statistic)
+    p_values = f_test(statistic, training)
     if not adjust:
         return np.asarray(p_values < level)
     ordered = np.sort(p_values[:, training.usable], axis=1)

@@ -23,5 +23,4 @@ def selected(training: Training, selector: Selector, keep: int | None, alpha: fl
     score = np.zeros((len(models), training.shape[0]))
     for row, model in zip(score, models, strict=True):
         row[model.probes] = np.abs(model.importance)
-    allowed = training.usable if training.eligible is None else training.usable & training.eligible
-    return or_best(best(score, score > 0, keep or training.shape[0]), score, allowed)
+    return or_best(best(score, score > 0, keep or training.shape[0]), score, training.allowed)

@@ -43,7 +43,7 @@ def fit_trees(x: Block, outcome: Floats, count: int, seed: int, classify: bool) 
     scale, (bias,) = saved["scale_and_bias"]
     arrays = _arrays(saved["oblivious_trees"], bias)
     arrays["leaves"] *= scale
-    return arrays, np.nan_to_num(model.get_feature_importance()) / 100
+    return arrays, np.nan_to_num(model.get_feature_importance(thread_count=worker_count())) / 100
 
 
 def apply_trees(arrays: Arrays, x: Block) -> Floats:

@@ -66,7 +66,7 @@ def risk_accuracy(probabilities: Floats, labels: Floats, donors: Ints | None = N
         "brier": float(np.mean((chances - labels) ** 2)),
         "log_loss": float(-np.log(np.where(cases, chances, 1 - chances)).mean()),
         "calibration_intercept": _calibration_shift(logit(chances), labels),
-        "calibration_slope": float(fit_logistic(logit(chances)[:, None], labels).coefficients[0]),
+        "calibration_slope": _calibration_slope(logit(chances), labels),
     }
 
 
@@ -93,6 +93,14 @@ def _calibration_shift(log_odds: Floats, labels: Floats) -> float:
     from scipy.optimize import brentq
 
     return float(brentq(lambda shift: expit(log_odds + shift).mean() - labels.mean(), -60, 60))
+
+
+def _calibration_slope(log_odds: Floats, labels: Floats) -> float:
+    """There is none if the probabilities hardly vary, or if no control's is above any case's."""
+    cases, controls = log_odds[labels == 1], log_odds[labels == 0]
+    if np.ptp(log_odds) < 0.01 or cases.min() >= controls.max() or cases.max() <= controls.min():
+        return np.nan
+    return float(fit_logistic(log_odds[:, None], labels).coefficients[0])
 
 
 def calibration_table(probabilities: Floats, labels: Floats) -> pd.DataFrame:
