@@ -17,25 +17,32 @@ EFFECTS = np.array([0.5, -0.3, 0.0])
 NAMES = ["binary", "normal", "noise"]
 TIMES = np.linspace(1, 5, 9)
 LOG_RANK_SETS = 5
-DESIGNS = ("visits", "current status", "late entry", "half exact", "clusters of 5")
+DESIGNS = ("visits", "current status", "late entry", "half exact", "clusters of 5", "12 clusters")
+CELLS = [
+    *((n, design, 1) for design in DESIGNS[:-1] for n in (250, 1000)),
+    (250, "12 clusters", 1),
+    *((250, design, 3) for design in DESIGNS[:3]),
+]
+"""People, design, and what multiplies the effects."""
 
 
-def cumulative_hazard(times, x, odds):
-    risk = (times / 5) ** 1.5 * np.exp(x @ EFFECTS)[:, None]
+def cumulative_hazard(times, predictor, odds):
+    risk = (times / 5) ** 1.5 * np.exp(predictor)[:, None]
     return np.log1p(2 * risk) if odds else risk
 
 
-def cohort(random, n, design, *, odds=False, covariates=True):
+def cohort(random, n, design, effects, *, odds=False):
     from scipy.special import log_ndtr
 
     x = np.column_stack([random.integers(0, 2, n), random.normal(size=n), random.integers(0, 2, n)])
     normal, clusters = random.normal(size=n), None
-    if design == "clusters of 5":
+    if "clusters" in design:
         # Members share their covariates and half the variance of a normal copula.
-        clusters = np.arange(n) // 5
+        clusters = np.arange(n) // 5 if design == "clusters of 5" else np.arange(n) % 12
+        x[:12, 0], x[:12, 2] = np.arange(12) % 2, np.arange(12) // 2 % 2  # never constant, however few
         x, normal = x[clusters], (normal + random.normal(size=n)[clusters]) / np.sqrt(2)
     reached = -log_ndtr(normal)
-    time = 5 * ((np.expm1(reached) / 2 if odds else reached) / np.exp(covariates * x @ EFFECTS)) ** (1 / 1.5)
+    time = 5 * ((np.expm1(reached) / 2 if odds else reached) / np.exp(x @ effects)) ** (1 / 1.5)
     entry = random.uniform(0, 2.5, n) * (random.random(n) < 0.7) * (design == "late entry")
     gaps = random.uniform(0.75, 2.25, (n, 4))
     gaps[:, 0] *= random.random(n)
@@ -57,20 +64,25 @@ def band_coverage(fit, x, truth):
 
 def one_run(cell, run):
     warnings.simplefilter("ignore")
-    n, design = cell
-    random, found = stream(0, n, DESIGNS.index(design), run), {}
+    n, design, strength = cell
+    random, effects, found = stream(0, n, DESIGNS.index(design), run), strength * EFFECTS, {}
     for model, label in (("cox", "Cox"), ("proportional-odds", "odds"), ("weibull", "Weibull")):
         odds = label == "odds"
-        rows, x, clusters = cohort(random, n, design, odds=odds)
+        rows, x, clusters = cohort(random, n, design, effects, odds=odds)
         fit = fit_classic(model, rows, x, NAMES, clusters)
         table = fit.coefficients(NAMES) if odds else fit.hazard_ratios(NAMES)
-        estimate = table.estimate.to_numpy() * (-1 if odds else 1)
-        found[f"{label} coefficient"] = np.mean(np.abs(estimate - EFFECTS) < 1.96 * table.std_error)
-        found[f"{label} survival"] = band_coverage(fit, x[:20], cumulative_hazard(TIMES, x[:20], odds))
+        fitted = table.estimate.to_numpy() * (-1 if odds else 1)
+        bias = getattr(fit, "bias", None)
+        estimate = fitted if bias is None else fitted - bias * (-1 if odds else 1)
+        found[f"{label} coefficient"] = np.mean(np.abs(estimate - effects) < 1.96 * table.std_error)
+        truth = cumulative_hazard(TIMES, x[:20] @ effects, odds)
+        found[f"{label} survival"] = band_coverage(fit, x[:20], truth)
         if model == "cox":
-            found["Cox bias"] = np.mean(estimate[:2] / EFFECTS[:2]) - 1
+            found["Cox uncorrected"] = np.mean(np.abs(fitted - effects) < 1.96 * table.std_error)
+            found["Cox bias"] = np.mean(fitted[:2] / effects[:2]) - 1
+            found["corrected"] = np.mean(estimate[:2] / effects[:2]) - 1
             found["Cox test size"] = term_tests(fit, rows, x, {"noise": [2]}, clusters).p_value[0] < 0.05
-    rows, x, clusters = cohort(random, n, design, covariates=False)
+    rows, x, clusters = cohort(random, n, design, 0 * EFFECTS)
     turnbull = fit_classic("turnbull", rows, x[:, :0], [], clusters)
     found["Turnbull survival"] = band_coverage(turnbull, x[:1, :0], (TIMES / 5) ** 1.5)
     found["log-rank size"] = log_rank_size(cell, run)
@@ -79,16 +91,17 @@ def one_run(cell, run):
 
 def log_rank_size(cell, run):
     """The test is cheap and its size small, so each run tries it on several data sets."""
-    n, design = cell
+    n, design, _ = cell
     random = stream(1, n, DESIGNS.index(design), run)
-    sets = (cohort(random, n, design, covariates=False) for _ in range(LOG_RANK_SETS))
-    return np.mean([log_rank(rows, x[:, :1], [0], clusters).p_value < 0.05 for rows, x, clusters in sets])
+    sets = (cohort(random, n, design, 0 * EFFECTS) for _ in range(LOG_RANK_SETS))
+    return np.mean(
+        [log_rank(rows, x[:, :1], {"": [0]}, clusters).p_value[0] < 0.05 for rows, x, clusters in sets]
+    )
 
 
 def main(runs=200):
-    cells = [(n, design) for design in DESIGNS for n in (250, 1000)]
     table = {
-        cell: pd.DataFrame(parallel_map(one_run, range(runs), cell, processes=True)).mean() for cell in cells
+        cell: pd.DataFrame(parallel_map(one_run, range(runs), cell, processes=True)).mean() for cell in CELLS
     }
     print(f"Per cent, over {runs} runs\n{(100 * pd.DataFrame(table).T).round(1).to_string()}")
 

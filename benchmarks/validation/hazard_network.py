@@ -18,6 +18,7 @@ FORMULA = "Interval(left, right) ~ x1 + x2 + x3 + x4"
 TIMES = (np.arange(30) + 0.5) / 5
 AT = 3.0
 DESIGNS = ("wide visits", "late entry", "exact times", "fixed visits", "clusters of 5", "16 noise columns")
+STEEP = {"steep, visits 3 apart": 3, "steep, visits 2 apart": 2}
 
 
 def cohort(design, random):
@@ -56,14 +57,24 @@ def covered(table, truth):
     return np.mean((table["conf_low"] <= truth) & (truth <= table["conf_high"]))
 
 
+def curve_scores(result, people, hazard, survival):
+    rates, chances = (result.predict(people, TIMES, kind) for kind in ("hazard", "survival"))
+    return {
+        "hazard error": np.abs(rates["estimate"] - hazard.ravel()).sum() / hazard.sum(),
+        "survival error": np.abs(chances["estimate"] - survival.ravel()).mean(),
+        "hazard coverage": covered(rates, hazard.ravel()),
+        "survival coverage": covered(chances, survival.ravel()),
+        "a peak claimed": result.peaks()["claimed"].any(),
+    }
+
+
 def one_run(design, run):
     warnings.simplefilter("ignore")
     random = stream(0, DESIGNS.index(design), run)
     truth, people, formula, options = cohort(design, random)
     result = ck.fit_hazard(formula, people, at=AT, seed=random, **options)
     new = cohort(design, random)[1][:250:5]
-    hazard, survival = (curve(new, TIMES, truth).ravel() for curve in (true_hazard, true_survival))
-    rates, chances = (result.predict(new, TIMES, kind) for kind in ("hazard", "survival"))
+    scores = curve_scores(result, new, true_hazard(new, TIMES, truth), true_survival(new, TIMES, truth))
     ratios = result.tidy()[:4]
 
     def risk(term, label):
@@ -73,14 +84,18 @@ def one_run(design, run):
     true_ratios = [
         risk(row.term, row.compared) / risk(row.term, row.reference) for row in ratios.itertuples()
     ]
-    return {
-        "hazard error": np.abs(rates["estimate"] - hazard).sum() / hazard.sum(),
-        "survival error": np.abs(chances["estimate"] - survival).mean(),
-        "hazard coverage": covered(rates, hazard),
-        "survival coverage": covered(chances, survival),
-        "risk ratio coverage": covered(ratios, true_ratios),
-        "a peak claimed": result.peaks()["claimed"].any(),
-    }
+    return scores | {"risk ratio coverage": covered(ratios, true_ratios)}
+
+
+def steep_run(design, run):
+    """The Weibull design with shape 4, and the same few visits for all."""
+    random, gap = stream(1, STEEP[design], run), STEEP[design]
+    people = simulate(500, truth="weibull", seed=random)
+    risk = -np.log(true_survival(people, [5.0], "weibull"))
+    visit = np.ceil(4 * (random.exponential(size=len(people)) / risk[:, 0]) ** 0.25 / gap) * gap
+    people = people.assign(left=np.minimum(visit - gap, 6), right=np.where(visit > 6, np.inf, visit))
+    result, cumulative = ck.fit_hazard(FORMULA, people, seed=random), risk[:50] * (TIMES / 4) ** 4
+    return curve_scores(result, people[:50], 4 * cumulative / TIMES, np.exp(-cumulative))
 
 
 def imputed_run(_, run):
@@ -100,7 +115,8 @@ def imputed_run(_, run):
 
 def main(runs=10):
     print(f"Means over {runs} runs")
-    for function, design in [(imputed_run, "imputation"), *((one_run, design) for design in DESIGNS)]:
+    work = {"imputation": imputed_run} | dict.fromkeys(DESIGNS, one_run) | dict.fromkeys(STEEP, steep_run)
+    for design, function in work.items():
         means = pd.DataFrame(parallel_map(function, range(runs), design, processes=True)).mean()
         print(f"{design}: {means.round(3).to_dict()}", flush=True)
 

@@ -1,5 +1,7 @@
 """Simulated rows, and slow, obvious versions of the classical likelihoods."""
 
+import warnings
+
 import numpy as np
 from scipy import optimize, stats
 
@@ -58,9 +60,13 @@ def step_maximum(rows, x, odds=False):
 
     start = np.r_[np.zeros(p), np.full(len(places), 1 / len(places))]
     bounds = [(-5, 5)] * p + [(1e-10, 1e7 if odds else 25)] * len(places)
-    best = optimize.minimize(
-        loss, start, bounds=bounds, method="SLSQP", options={"ftol": 1e-12, "maxiter": 2000}
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Values in x were outside bounds"
+        )  # an older SLSQP rounds past them
+        best = optimize.minimize(
+            loss, start, bounds=bounds, method="SLSQP", options={"ftol": 1e-12, "maxiter": 2000}
+        )
     return -best.fun, best.x[:p]
 
 

@@ -5,17 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from cohortkit import FitError
 from cohortkit.hazard._classic import PARAMETRIC_MODELS, fit_classic, fit_latent
 from cohortkit.hazard._classic._parametric_fit import LogTimes, ParametricLikelihood
 from cohortkit.hazard._classic._parametric_kernels import NORMAL, tails
 from cohortkit.hazard._intervals import check_intervals
+from cohortkit.hazard._matrices import few_clusters_factor, standardise
 from tests.hazard.classic_twins import DISTRIBUTIONS, NAMES, cohort, differences, parametric_rows
 
 every_model = pytest.mark.parametrize("model", PARAMETRIC_MODELS)
 ERRORS = np.array([[0.85, 0.15], [0.2, 0.8]])
+
+
+def covariance_of(fit):
+    return fit.root @ fit.root.T
 
 
 @every_model
@@ -31,11 +36,14 @@ def test_fit_is_the_twins_maximum_with_its_curvature_and_sandwich(model):
     )
     assert_allclose(scores(fit.estimate).sum(axis=0), 0, atol=1e-5)
     covariance = np.linalg.inv(-differences(lambda at: scores(at).sum(axis=0), fit.estimate, 1e-4))
-    assert_allclose(fit.covariance, covariance, rtol=1e-4, atol=1e-8)
+    assert_allclose(covariance_of(fit), covariance, rtol=1e-4, atol=1e-8)
     clusters = np.arange(len(rows)) % 20
     totals = np.eye(20)[clusters].T @ scores(fit.estimate)
-    sandwich = covariance @ totals.T @ totals @ covariance * 20 / 19
-    assert_allclose(fit_classic(model, rows, x, NAMES, clusters).covariance, sandwich, rtol=1e-4, atol=1e-8)
+    sandwich = covariance @ totals.T @ totals @ covariance
+    sandwich *= few_clusters_factor(standardise(x, rows.weights).z, rows.weights, clusters)
+    assert_allclose(
+        covariance_of(fit_classic(model, rows, x, NAMES, clusters)), sandwich, rtol=1e-4, atol=1e-8
+    )
 
 
 @every_model
@@ -69,6 +77,17 @@ def test_curves_and_their_delta_method(model, kind):
     assert (fit.curve("cumulative", people, np.zeros(1)) == 0).all()
 
 
+def test_few_clusters_get_students_interval_and_lose_one_to_each_column_that_they_share():
+    clusters, weights = np.repeat(np.arange(8), 2), np.ones(16)
+    within, shared = np.tile([-1.0, 1.0], 8), clusters - 3.5
+    for columns, freedom in [([within], 7), ([within, shared], 6)]:
+        expected = 8 / freedom * (stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)) ** 2
+        assert_allclose(few_clusters_factor(np.transpose(columns), weights, clusters), expected)
+    one_large = np.where(clusters == 0, 7.0, 1.0)  # worth 14^2 / (49 + 7) = 3.5 equal clusters
+    expected = 3.5 / 2.5 * (stats.t.ppf(0.975, 2.5) / stats.norm.ppf(0.975)) ** 2
+    assert_allclose(few_clusters_factor(np.empty((16, 0)), one_large, clusters), expected)
+
+
 def test_normal_tails_hold_far_out():
     z = np.array([-30.0, -8, 0, 8, 29.9, 30.1, 200])
     cumulative, hazard, _ = tails(NORMAL, z)
@@ -83,7 +102,7 @@ def test_vanishing_intervals_give_the_exact_fit(model, width):
     exact = fit_classic(model, rows, x, NAMES)
     narrow = fit_classic(model, replace(rows, right=rows.right * (1 + width)), x, NAMES)
     assert_allclose(narrow.estimate, exact.estimate, atol=1e-5)
-    assert_allclose(narrow.covariance, exact.covariance, atol=1e-6)
+    assert_allclose(covariance_of(narrow), covariance_of(exact), atol=1e-6)
 
 
 def test_many_rows_recover_the_truth():
@@ -118,7 +137,7 @@ def test_certain_profiles_give_the_ordinary_fit():
     latent = fit_latent("lognormal", rows, designs, NAMES, assigned, np.eye(2))
     plain = fit_classic("lognormal", rows, np.where(assigned[:, None], designs[1], designs[0]), NAMES)
     assert_allclose(latent.estimate, plain.estimate, atol=1e-8)
-    assert_allclose(latent.covariance, plain.covariance, atol=1e-7)
+    assert_allclose(covariance_of(latent), covariance_of(plain), atol=1e-7)
 
 
 @pytest.mark.parametrize("late", [0.0, 0.6])
@@ -140,7 +159,7 @@ def test_latent_fit_is_the_twins_maximum(late):
     assert_allclose(fit.log_likelihood, -best.fun, atol=1e-7)
     assert_allclose(fit.estimate, best.x[:4], atol=1e-4)
     information = -differences(lambda at: differences(log_likelihood, at, 1e-4), best.x, 1e-4)
-    assert_allclose(fit.covariance, np.linalg.inv(information)[:4, :4], rtol=2e-3, atol=1e-6)
+    assert_allclose(covariance_of(fit), np.linalg.inv(information)[:4, :4], rtol=2e-3, atol=1e-6)
 
 
 def test_latent_fit_removes_the_attenuation():

@@ -46,6 +46,8 @@ def test_weights_are_repeated_rows(model):
     repeated = fit_classic(model, replace(rows.take(copies), weights=np.ones(len(copies))), x[copies], NAMES)
     assert_allclose(weighted.log_likelihood, repeated.log_likelihood)
     assert_same_curves(weighted, repeated, x)
+    if model not in PARAMETRIC_MODELS:
+        assert_allclose(weighted.bias, repeated.bias, rtol=1e-4)
 
 
 def test_rows_without_information_change_nothing(model):

@@ -6,9 +6,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.validation import hazard_classic
 from cohortkit import FitError
-from cohortkit.hazard._classic import _step_errors, _step_solver, fit_classic, fit_turnbull, log_rank
+from cohortkit.hazard._classic import (
+    _step_bias,
+    _step_errors,
+    _step_solver,
+    fit_classic,
+    fit_turnbull,
+    log_rank,
+)
 from cohortkit.hazard._classic._step_fit import lay_out
+from cohortkit.hazard._classic._step_kernels import HAZARD, ODDS
 from cohortkit.hazard._intervals import check_intervals
 from tests.hazard.classic_twins import NAMES, cohort, differences, kaplan_meier, step_maximum
 
@@ -225,18 +234,51 @@ def test_score_test_is_the_log_rank_test_on_exact_times():
     times = [
         stats.CensoredData.right_censored(rows.left[g], ~rows.event[g]) for g in (x[:, 1] > 0, x[:, 1] <= 0)
     ]
-    found = log_rank(rows, (x[:, 1:] > 0) * 1.0, [0])
-    assert_allclose(found.statistic, stats.logrank(*times).statistic ** 2, rtol=0.02)
+    found = log_rank(rows, (x[:, 1:] > 0) * 1.0, {"high": [0]})
+    assert_allclose(found.statistic[0], stats.logrank(*times).statistic ** 2, rtol=0.02)
 
 
-def test_score_test_has_its_size_and_adjusts():
+def test_score_test_has_its_size():
     p_values = []
     for seed in range(150):
         rows, x = cohort(120, seed)
-        proxy = x[:, 1] + np.random.default_rng(1000 + seed).normal(size=len(x))
-        p_values.append(log_rank(rows, np.column_stack([x, proxy]), [2]).p_value)
+        noise = np.random.default_rng(1000 + seed).normal(size=len(x))
+        p_values.append(log_rank(rows, np.column_stack([x, noise]), {"noise": [2]}).p_value[0])
     assert 0.4 < np.mean(p_values) < 0.6
     assert np.mean(np.less(p_values, 0.05)) < 0.11
+
+
+@pytest.mark.parametrize("odds", [False, True])
+@pytest.mark.parametrize("ends", [(0.7, 1.6, 0.2), (0.7, 0.0, 0.2), (0.0, 1.6, 0.0)])
+def test_a_rows_part_of_the_bias_equals_finite_differences(odds, ends):
+    def log_likelihood(y):
+        u = ends * np.exp(y)
+        left, right, entry = 1 / (1 + u) if odds else np.exp(-u)
+        return np.log((left - right * (ends[1] > 0)) / entry)
+
+    def score(y):
+        return differences(log_likelihood, y, 1e-3)
+
+    def hessian(y):
+        return differences(score, y, 1e-3)
+
+    root, y = np.random.default_rng(0).normal(size=(3, 3)), np.zeros(3)
+    covariance = root @ root.T
+    expected = (
+        hessian(y) @ covariance @ score(y) + np.tensordot(differences(hessian, y, 1e-3), covariance) / 2
+    )
+    found = _step_bias._skew(ODDS if odds else HAZARD, np.array(ends)[:, None], covariance[:, :, None])
+    assert_allclose(found[:, 0], expected, atol=1e-4)
+
+
+def test_the_correction_removes_the_bias_on_current_status_data():
+    effects, fitted, corrected = np.array([1.5, -0.9, 0.0]), [], []
+    for seed in range(150):
+        rows, x, _ = hazard_classic.cohort(np.random.default_rng(seed), 250, "current status", effects)
+        fit = fit_classic("cox", rows, x, hazard_classic.NAMES)
+        fitted.append(fit.beta[:2] / effects[:2])
+        corrected.append((fit.beta - fit.bias)[:2] / effects[:2])
+    assert np.mean(fitted) > 1.12 and abs(np.mean(corrected) - 1) < 0.04
 
 
 def test_perfect_ordering_is_refused():

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,7 +143,10 @@ def test_variances_are_the_delta_method_plus_the_spread_of_members(small, kind):
 
 def test_the_population_hazard_is_that_of_the_mean_survival(small):
     fit, _, x = small
-    people, times = Population(x, np.full(len(x), 1 / len(x))), (fit.edges[10::20] + fit.edges[11::20]) / 2
+    people, times = (
+        Population(x, np.full(len(x), 1 / len(x)), len(x)),
+        (fit.edges[10::20] + fit.edges[11::20]) / 2,
+    )
     mean_survival = np.exp(-fit.curve("cumulative", x, times)).mean(axis=0)
     np.testing.assert_allclose(survivors(fit, people, times)[0], -np.log(mean_survival))
     rise = population_cumulative(fit, people, times + 1e-6) - population_cumulative(fit, people, times - 1e-6)
@@ -202,6 +206,18 @@ def test_bands_stay_honest_on_exact_times():
     )
     results = (fit_hazard(formula, people, members=3) for people in cohorts)
     assert np.mean([errors_and_coverage(result)[2:] for result in results], axis=0).min() > 0.9
+
+
+@pytest.mark.parametrize("shape", [0.5, 4.0])
+def test_a_hazard_that_starts_from_zero_or_infinity_is_followed_before_the_first_visit(shape):
+    visit = np.ceil(4 * np.random.default_rng(0).weibull(shape, 1000) / 1.5) * 1.5
+    people = pd.DataFrame({"left": np.minimum(visit - 1.5, 6), "right": np.where(visit > 6, np.inf, visit)})
+    times = np.array([0.3, 0.8])
+    found = fit_hazard("Interval(left, right) ~ 1", people).predict(times=times, kind="cumulative-hazard")
+    assert ((found["conf_low"] < (times / 4) ** shape) & ((times / 4) ** shape < found["conf_high"])).all()
+    assert np.log(found["estimate"][1] / found["estimate"][0]) / np.log(0.8 / 0.3) == pytest.approx(
+        shape, rel=0.3
+    )
 
 
 def test_late_entry_removes_the_bias_of_ignoring_it():
@@ -275,7 +291,7 @@ def test_copies_of_a_row_in_one_cluster_do_not_roughen_the_estimate():
     data = simulate(200, truth="weibull")
     copies = data.loc[data.index.repeat(6)]
     plain, clustered, naive = (
-        fit_hazard(FORMULA, rows, members=1, cluster=column).glance()["df"].item()
+        fit_hazard(FORMULA, rows, members=3, cluster=column).glance()["df"].item()
         for rows, column in [(data, None), (copies, "id"), (copies, None)]
     )
     assert clustered == pytest.approx(plain, rel=0.25) and naive > 3 * plain

@@ -82,17 +82,46 @@ def test_standardised_risks_are_means_of_predictions(fits, data):
     assert observed["estimate"][1] == pytest.approx(result.augment().query("x2 > 0")["risk"].mean())
 
 
-def test_a_large_population_is_represented_closely():
-    data = simulate(20_000)
-    result = ck.fit_hazard("Interval(left, right) ~ x1 + x2", data, model="weibull")
-    expected = result.predict(data.assign(x1=1), 3)["estimate"].mean()
-    assert result.curves(3, standardise={"x1": [1]})["estimate"].item() == pytest.approx(expected, abs=1e-3)
+def test_a_large_population_is_represented_far_within_its_standard_error():
+    data, times = simulate(20_000, truth="weibull"), [0.5, 3, 6]
+    result = ck.fit_hazard("Interval(left, right) ~ x1 + x2 + x3", data, model="weibull")
+    for people, choice in [(data, None), (data.assign(x1=1), {"x1": [1]})]:
+        expected = result.predict(people, times).groupby("time")["estimate"].mean()
+        np.testing.assert_allclose(result.curves(times, standardise=choice)["estimate"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_a_population_band_allows_for_who_was_sampled(copies):
+    # Without censoring, the groups' curves average to the share left, whose variance is binomial.
+    people = pd.DataFrame({"group": np.arange(400) % 2, "id": np.arange(400), "seen": 1})
+    people["time"] = 1 + 4 * people["group"] + 10 * np.random.default_rng(0).random(400)
+    cluster = "id" if copies > 1 else None
+    rows = people.loc[people.index.repeat(copies)]
+    risk = ck.fit_hazard("Surv(time, seen) ~ group", rows, model="turnbull", cluster=cluster).curves(
+        6, "risk"
+    )
+    share = np.mean(people["time"] <= 6)
+    log_error = np.sqrt(share / (1 - share) / 400) / -np.log1p(-share)
+    expected = 1 - (1 - share) ** np.exp(1.96 * log_error * np.array([0, -1, 1]))
+    np.testing.assert_allclose(risk[LIMITS].iloc[0], expected, atol=5e-4)
+
+
+@pytest.mark.parametrize("model", ["cox", "proportional-odds"])
+def test_a_step_model_gives_its_maximum_and_centres_its_interval_on_the_correction(fits, model):
+    table, fit = fits[model].tidy(), fits[model].model.fit
+    ratio = "hazard_ratio" if model == "cox" else "odds_ratio"
+    np.testing.assert_allclose(table["estimate"], fit.beta)
+    np.testing.assert_allclose(table[ratio], np.exp(fit.beta))
+    np.testing.assert_allclose((table["conf_low"] + table["conf_high"]) / 2, fit.beta - fit.bias)
+    np.testing.assert_allclose(np.log(table[f"corrected_{ratio}"]), table["corrected_estimate"])
+    np.testing.assert_allclose(fits[model].document().tables["terms"]["ratio"], np.exp(fit.beta - fit.bias))
 
 
 @pytest.mark.parametrize("model", ["cox", "weibull"])
 def test_hazard_ratios_over_time_are_constant_where_the_model_says_so(fits, model):
     term = fits[model].tidy().set_index("term").loc["group[b]"]
-    expected = term[["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]].to_numpy(float)
+    quoted = "corrected_hazard_ratio" if model == "cox" else "hazard_ratio"
+    expected = term[[quoted, "hazard_ratio_low", "hazard_ratio_high"]].to_numpy(float)
     np.testing.assert_allclose(fits[model].hazard_ratios("group", [1, 3])[LIMITS], [expected] * 2, rtol=1e-6)
 
 
@@ -208,7 +237,7 @@ def test_every_plot_names_its_axes(fits, kind):
 def test_the_forest_plot_takes_a_single_term(data):
     result = ck.fit_hazard("Interval(left, right) ~ x2", data, model="cox")
     point = result.plot("effects").axes[0].lines[1].get_xdata()
-    np.testing.assert_allclose(point.astype(float), result.tidy()["hazard_ratio"])
+    np.testing.assert_allclose(point, result.tidy()["corrected_hazard_ratio"])
 
 
 def test_the_survival_plot_draws_the_curves_and_the_numbers_at_risk(fits, data):

@@ -1,24 +1,13 @@
 """cohortkit hazard and cohortkit pool, and the hazard simulator and study."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
+from cohortkit.choices import HazardModelName, HazardTruth, HazardVisits
 from cohortkit.cli.options import Computing, Flag, Output, Several
 from cohortkit.cli.reading import Reading
 from cohortkit.errors import InputError
 
-Model = Literal[
-    "network",
-    "spline",
-    "imputed-network",
-    "turnbull",
-    "cox",
-    "proportional-odds",
-    "exponential",
-    "weibull",
-    "lognormal",
-    "loglogistic",
-]
 Words = Annotated[list[str] | None, Several]
 
 
@@ -27,7 +16,7 @@ def hazard(
     formula: str,
     /,
     *,
-    model: Model = "network",
+    model: HazardModelName = "network",
     entry: str | None = None,
     weights: str | None = None,
     cluster: str | None = None,
@@ -38,7 +27,7 @@ def hazard(
     bootstrap: int = 0,
     start: float = 0.0,
     profiles: Path | None = None,
-    compare: Annotated[list[Model] | None, Several] = None,
+    compare: Annotated[list[HazardModelName] | None, Several] = None,
     time_unit: str | None = None,
     confidence: float = 0.95,
     by: str | None = None,
@@ -168,8 +157,8 @@ def pool(file: Path, /, *, confidence: float = 0.95, reading: Reading = Reading(
 def simulate(
     *,
     n: int = 1000,
-    truth: Literal["peaks", "weibull", "bathtub", "crossing"] = "peaks",
-    visits: Literal["wide", "narrow", "current-status"] = "wide",
+    truth: HazardTruth = "peaks",
+    visits: HazardVisits = "wide",
     late_entry: Flag = False,
     seed: int = 0,
     output: Output,

@@ -27,7 +27,10 @@ class Columns:
 
 @dataclass(frozen=True)
 class Cohort:
-    """`frame` has every input row. `rows`, `x` and `clusters` have the `used` ones."""
+    """`frame` has every input row. `rows`, `x` and `clusters` have the `used` ones.
+
+    `time_source` is what the file calls the time, which is all that is known of its unit.
+    """
 
     frame: pd.DataFrame
     used: Bools
@@ -37,6 +40,7 @@ class Cohort:
     design: Design
     account: RowCounts
     notes: tuple[Text, ...]
+    time_source: str
 
     @cached_property
     def people(self) -> pd.DataFrame:
@@ -76,9 +80,9 @@ def read_cohort(text: str, frame: pd.DataFrame, columns: Columns, design: Design
         clusters = np.unique(clusters[kept], return_inverse=True)[1]
         if fitting and not clusters.any():
             raise InputError(f"Column {columns.cluster!r} names fewer than two clusters in the rows used.")
-    return Cohort(
-        frame, used, rows, x, clusters, design, account.counts, (*tables.reading_notes(frame), *notes)
-    )
+    notes = (*tables.reading_notes(frame), *notes)
+    source = tables.column_label(frame, formula.label("right" if formula.kind == "Interval" else "time"))
+    return Cohort(frame, used, rows, x, clusters, design, account.counts, notes, source)
 
 
 def _fit_design(formula: Formula, frame: pd.DataFrame, account: Rows) -> tuple[Design, Floats]:

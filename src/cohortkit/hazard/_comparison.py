@@ -1,73 +1,30 @@
-"""Scores of a fit on a set of rows, and the comparison of models by cross-validation."""
+"""The comparison of models by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cohortkit.compute import Floats, Ints, progress, stream
-from cohortkit.errors import (
-    CohortkitError,
-    FitError,
-    InputError,
-    check_choice,
-    check_count,
-)
+from cohortkit.errors import CohortkitError, FitError, InputError, check_choice, check_count
 from cohortkit.hazard._cohort import Cohort
-from cohortkit.hazard._curves import Fit
 from cohortkit.hazard._estimators import MODELS, Options, estimate
-from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._scores import (
-    calibration_curve,
-    count_pairs,
-    probability_spans,
-    row_log_likelihoods,
-    with_density,
-)
+from cohortkit.hazard._scores import Scores, score
 
-CALIBRATION_LEVELS = np.linspace(0, 1, 41)
+FOLDS = 5
 FOLD_STREAM = 100
 
 
-@dataclass(frozen=True)
-class Scores:
-    """Each row's log-likelihood and span of probability, and the three counts of `Pairs`."""
-
-    by_row: Floats
-    pairs: Floats
-
-    def summary(self, weights: Floats) -> dict[str, float]:
-        log_likelihood, low, high = self.by_row
-        concordant, usable, total = self.pairs
-        curve = calibration_curve(low, high, weights, CALIBRATION_LEVELS)
-        return {
-            "log_likelihood": float(weights @ log_likelihood),
-            "per_row": float(weights @ log_likelihood / weights.sum()),
-            "calibration_error": float(np.abs(curve - CALIBRATION_LEVELS).max()),
-            "concordance": concordant / usable if usable else np.nan,
-            "usable_pairs": usable / total if total > 0 else np.nan,
-        }
-
-
-def score(fit: Fit, rows: Intervals, x: Floats) -> Scores:
-    fit = with_density(fit)
-    pairs = count_pairs(fit, rows, x)
-    by_row = np.stack([row_log_likelihoods(fit, rows, x), *probability_spans(fit, rows, x)])
-    return Scores(by_row, np.array([pairs.concordant, pairs.usable, pairs.total]))
-
-
-def compare(
-    cohort: Cohort, models: Sequence[str], folds: int, repeats: int, options: Options
+def cross_validate(
+    cohort: Cohort, models: Sequence[str], options: Options, folds: int = FOLDS, repeats: int = 1
 ) -> pd.DataFrame:
-    """Cross-validate models on the same folds. Differences are from the best model, and paired by row."""
+    """Score the models on the same folds. Differences are from the best model, and paired by row."""
     models = list(dict.fromkeys(models))
     for model in models:
         check_choice("Each model to compare", model, MODELS)
     check_count("folds", folds, 2, 100)
     check_count("repeats", repeats, 1, 100)
-    if not models:
-        raise InputError("Name at least one model to compare.")
     splits = [_folds(cohort, folds, stream(options.seed, FOLD_STREAM, repeat)) for repeat in range(repeats)]
     weights, records, by_row = cohort.rows.weights, [], []
     with progress("Cross-validation", len(models) * repeats) as advance:

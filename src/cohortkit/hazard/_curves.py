@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from cohortkit.compute import Floats, Ints
+from cohortkit.compute import Floats
 from cohortkit.hazard._classic import ParametricFit, StepFit
 from cohortkit.hazard._network import Ensemble
 from cohortkit.hazard._strata import Strata
@@ -16,7 +16,6 @@ CurveKind = Literal["survival", "risk", "hazard", "cumulative-hazard"]
 Band: TypeAlias = tuple[Floats, Floats, Floats]
 """An estimate, and its lower and upper limits."""
 
-POPULATION_ROWS = 4_000
 _CHUNK_CELLS = 2_000_000
 
 
@@ -46,21 +45,16 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Population:
-    """Covariate rows, and shares that sum to one."""
+    """Covariate rows and shares that sum to one, as drawn from a sample worth `size` independent people."""
 
     x: Floats
     shares: Floats
+    size: float
 
-
-def representatives(fit: Fit, x: Floats, weights: Floats, time: float) -> tuple[Ints, Floats]:
-    """Rows and shares that stand for a population: all of a small one, else evenly spaced in risk."""
-    if len(x) <= POPULATION_ROWS:
-        return np.arange(len(x)), weights / weights.sum()
-    order = np.argsort(fit.curve("cumulative", x, np.array([time]))[:, 0], kind="stable")
-    cumulative = np.cumsum(weights[order])
-    marks = (np.arange(POPULATION_ROWS) + 0.5) / POPULATION_ROWS * cumulative[-1]
-    chosen, counts = np.unique(order[np.searchsorted(cumulative, marks)], return_counts=True)
-    return chosen, counts / POPULATION_ROWS
+    def estimate(self, value: Floats, loadings: Floats, influence: Floats) -> Estimate:
+        """Add to the fit's error that of having drawn these people, each of whom has an `influence`."""
+        sampling = np.where(np.isfinite(influence), influence, 0.0).T * np.sqrt(self.shares / self.size)
+        return Estimate(value, np.hstack([loadings, sampling]))
 
 
 def person_band(fit: Fit, kind: CurveKind, x: Floats, times: Floats, confidence: float) -> Band:
@@ -83,7 +77,8 @@ def population_band(fit: Fit, kind: CurveKind, people: Population, times: Floats
 def population_cumulative(fit: Fit, people: Population, times: Floats) -> Estimate:
     """Minus the log of the mean survival."""
     value, at_risk = survivors(fit, people, times)
-    return Estimate(value, fit.loadings("cumulative", people.x, times, at_risk))
+    loadings = fit.loadings("cumulative", people.x, times, at_risk)
+    return people.estimate(value, loadings, 1 - at_risk / people.shares[:, None])
 
 
 def population_hazard(fit: Fit, people: Population, times: Floats) -> Estimate:
@@ -92,8 +87,10 @@ def population_hazard(fit: Fit, people: Population, times: Floats) -> Estimate:
     hazards = fit.curve("hazard", people.x, times)
     with np.errstate(invalid="ignore"):
         value = (at_risk * hazards).sum(axis=0)
-        depletion = fit.loadings("cumulative", people.x, times, np.nan_to_num(at_risk * (hazards - value)))
-    return Estimate(value, fit.loadings("hazard", people.x, times, at_risk) - depletion)
+        excess = np.nan_to_num(at_risk * (hazards - value))
+    loadings = fit.loadings("hazard", people.x, times, at_risk)
+    loadings -= fit.loadings("cumulative", people.x, times, excess)
+    return people.estimate(value, loadings, excess / people.shares[:, None])
 
 
 def mean_log_hazard(fit: Fit, people: Population, times: Floats) -> Estimate:
@@ -101,7 +98,9 @@ def mean_log_hazard(fit: Fit, people: Population, times: Floats) -> Estimate:
     hazards = fit.curve("hazard", people.x, times)
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = np.where(hazards > 0, people.shares[:, None] / hazards, 0.0)
-        return Estimate(people.shares @ np.log(hazards), fit.loadings("hazard", people.x, times, weights))
+        logs = np.log(hazards)
+        value = people.shares @ logs
+        return people.estimate(value, fit.loadings("hazard", people.x, times, weights), logs - value)
 
 
 def survivors(fit: Fit, people: Population, times: Floats) -> tuple[Floats, Floats]:

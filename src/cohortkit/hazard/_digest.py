@@ -15,10 +15,12 @@ from cohortkit.hazard._model import Digest, HazardModel
 from cohortkit.hazard._network import Ensemble
 from cohortkit.hazard._scores import row_log_likelihoods, with_density
 
+CENSORING = np.array(["exact", "left", "interval", "right", "uninformative"], dtype=object)
+
 
 def median_follow_up(model: HazardModel, rows: Intervals) -> float:
     """The median time of the last observation: the right end for an event, and else the left."""
-    ends = np.where(rows.event, rows.right, rows.left)
+    ends = rows.last_seen
     followed = ends > np.maximum(rows.entry, model.first_time)
     return float(weighted_quantiles(ends[followed], rows.weights[followed], [0.5])[0])
 
@@ -51,10 +53,8 @@ def digest_of(groups: Groups, confidence: float) -> Digest:
 
 def subject_columns(fit: Fit, cohort: Cohort, at: float) -> dict[str, Any]:
     rows = cohort.rows
-    from_entry = rows.left == rows.entry
-    kind = np.select([rows.exact, rows.event & from_entry, rows.event, ~from_entry], range(4), 4)
     return {
-        "censoring": np.array(["exact", "left", "interval", "right", "uninformative"], dtype=object)[kind],
+        "censoring": CENSORING[rows.types()],
         "risk": -np.expm1(-fit.curve("cumulative", cohort.x, np.array([at]))[:, 0]),
         "log_likelihood": row_log_likelihoods(with_density(fit), rows, cohort.x),
     }

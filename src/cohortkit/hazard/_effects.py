@@ -1,6 +1,7 @@
 """Effects of covariates: coefficients, standardised risks, hazard ratios over time, and tests."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from cohortkit.hazard._classic import ParametricFit, StepFit, fit_classic, log_r
 from cohortkit.hazard._cohort import Cohort
 from cohortkit.hazard._curves import Estimate, Fit, mean_log_hazard, population_band, population_cumulative
 from cohortkit.hazard._groups import Choice, Group, Groups
-from cohortkit.results import wald_table
+from cohortkit.results import ratios, wald_table
 
 LIMITS = ["estimate", "conf_low", "conf_high"]
 Pair = tuple[str, Group, Group]
@@ -26,22 +27,27 @@ def coefficients_with_ratios(
 ) -> pd.DataFrame:
     """Coefficients on the model's own scale, beside the ratios that they stand for."""
 
-    def with_limits(table: pd.DataFrame) -> pd.DataFrame:
-        return wald_table(
-            table["term"], table["estimate"].to_numpy(), table["std_error"].to_numpy(), confidence
-        )
+    def with_limits(table: pd.DataFrame, bias: Floats | float = 0.0) -> pd.DataFrame:
+        estimate, error = table["estimate"].to_numpy(), table["std_error"].to_numpy()
+        return wald_table(table["term"], estimate - bias, error, confidence)
 
-    table = with_limits(fit.coefficients(names))
-    ratios = {}
-    if fit.model != "cox":
-        covariates = table.iloc[1 : 1 + len(names)] if isinstance(fit, ParametricFit) else table
-        ratios["odds_ratio" if fit.model == "proportional-odds" else "time_ratio"] = covariates
-    if (hazard_ratios := fit.hazard_ratios(names)) is not None:
-        ratios["hazard_ratio"] = with_limits(hazard_ratios).set_axis(
-            np.arange(len(names)) + (fit.model != "cox")
+    def as_ratios(name: str, logs: pd.DataFrame) -> pd.DataFrame:
+        return ratios(logs[LIMITS]).set_axis([name, f"{name}_low", f"{name}_high"], axis=1)
+
+    if isinstance(fit, StepFit):
+        name, fitted = "hazard_ratio" if fit.model == "cox" else "odds_ratio", fit.coefficients(names)
+        corrected = with_limits(fitted, 0.0 if fit.bias is None else fit.bias)
+        table = corrected.join(as_ratios(name, corrected))
+        return table.assign(
+            estimate=fitted["estimate"],
+            corrected_estimate=corrected["estimate"],
+            **{name: ratios(fitted["estimate"]), f"corrected_{name}": table[name]},
         )
-    for name, logs in ratios.items():
-        table[[name, f"{name}_low", f"{name}_high"]] = _exp(logs[LIMITS])
+    table = with_limits(fit.coefficients(names))
+    slopes = table.index[1 : 1 + len(names)]
+    table = table.join(as_ratios("time_ratio", table.loc[slopes]))
+    if (logs := fit.hazard_ratios(names)) is not None:
+        table = table.join(as_ratios("hazard_ratio", with_limits(logs).set_axis(slopes)))
     return table
 
 
@@ -78,9 +84,11 @@ def overall_risk(groups: Groups, time: float, confidence: float) -> pd.DataFrame
 
 def hazard_ratio_table(groups: Groups, choice: Choice, times: Floats, confidence: float) -> pd.DataFrame:
     """The geometric mean of people's own hazard ratios at each time."""
-    parts = []
+    fit, parts = groups.fit, []
+    if isinstance(fit, StepFit) and fit.bias is not None:
+        fit = replace(fit, beta=fit.beta - fit.bias)
     for term, reference, compared in _pairs(groups, choice):
-        low, high = (mean_log_hazard(groups.fit, group.people, times) for group in (reference, compared))
+        low, high = (mean_log_hazard(fit, group.people, times) for group in (reference, compared))
         parts.append(_ratio(term, reference, compared, times, high - low, confidence))
     return pd.concat(parts, ignore_index=True)
 
@@ -94,11 +102,7 @@ def significance_table(fit: Fit, cohort: Cohort) -> pd.DataFrame:
     if not isinstance(fit, StepFit | ParametricFit):
         fit = fit_classic("cox", rows, x, cohort.design.columns, clusters)
     adjusted = term_tests(fit, rows, x, terms, clusters).assign(model=fit.model)
-    scores = {label: log_rank(rows, x[:, own], range(len(own)), clusters) for label, own in terms.items()}
-    unadjusted = pd.DataFrame(
-        [(label, "log-rank", test.statistic, test.df, test.p_value, "cox") for label, test in scores.items()],
-        columns=adjusted.columns,
-    )
+    unadjusted = log_rank(rows, x, terms, clusters).assign(model="cox")
     return pd.concat([adjusted, unadjusted], ignore_index=True)
 
 
@@ -121,12 +125,7 @@ def _ratio(
     term: str, reference: Group, compared: Group, times: Floats, log_ratio: Estimate, confidence: float
 ) -> pd.DataFrame:
     table = wald_table([term] * len(times), log_ratio.value, log_ratio.std_error, confidence)
-    table[LIMITS] = _exp(table[LIMITS])
+    table[LIMITS] = ratios(table[LIMITS])
     table["std_error"] *= table["estimate"]
     beyond = times > min(reference.follow_up, compared.follow_up)
     return table.assign(reference=reference.label, compared=compared.label, time=times, extrapolated=beyond)
-
-
-def _exp(logs: pd.DataFrame) -> pd.DataFrame:
-    with np.errstate(over="ignore"):
-        return np.exp(logs)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import pandas as pd
 
+from cohortkit.choices import HazardModelName
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import InputError
 from cohortkit.hazard._classic import STEP_MODELS, fit_classic
@@ -14,19 +15,7 @@ from cohortkit.hazard._intervals import Intervals
 from cohortkit.hazard._network import HIDDEN_UNITS, fit_imputed_network, fit_network
 from cohortkit.hazard._strata import fit_strata
 
-ModelName = Literal[
-    "network",
-    "spline",
-    "imputed-network",
-    "turnbull",
-    "cox",
-    "proportional-odds",
-    "exponential",
-    "weibull",
-    "lognormal",
-    "loglogistic",
-]
-MODELS: tuple[str, ...] = get_args(ModelName)
+MODELS: tuple[str, ...] = get_args(HazardModelName)
 SMOOTH_MODELS = ("network", "spline")
 NETWORK_MODELS = (*SMOOTH_MODELS, "imputed-network")
 MAX_NETWORK_COLUMNS = 100

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cohortkit.hazard._wording import RATIO_NAMES, moment, ratio_column
+from cohortkit.hazard._wording import effects_of, moment
 from cohortkit.text import Text
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def survival(result: HazardResult) -> Iterator[Text]:
     else:
         later = Text("beyond follow-up") if np.isinf(median["conf_high"]) else f"{median['conf_high']:.4g}"
         yield Text(
-            "Half had had the event by {moment} ({low:.4g} to {high}).",
+            "Half had had the event by {moment} ({level:g}% CI {low:.4g} to {high}).",
+            level=100 * result.settings["confidence"],
             moment=moment(result.model, median["estimate"]),
             low=median["conf_low"],
             high=later,
@@ -41,18 +42,17 @@ def survival(result: HazardResult) -> Iterator[Text]:
 
 
 def effects(result: HazardResult) -> Iterator[Text]:
-    table = result.tidy()
-    if (ratio := ratio_column(table)) is None:
+    if (found := effects_of(result.tidy())) is None:
         return
-    stem = "conf" if ratio == "estimate" else ratio
-    table = table[table[f"{stem}_low"].notna()]
-    clear = (table[f"{stem}_low"] > 1) | (table[f"{stem}_high"] < 1)
+    (name, table), level = found, 100 * result.settings["confidence"]
+    table = table[table["conf_low"].notna()]
+    clear = (table["conf_low"] > 1) | (table["conf_high"] < 1)
     for _, row in table[clear].nsmallest(MOST_EFFECTS_NAMED, "p_value").iterrows():
-        values = {"ratio": row[ratio], "low": row[f"{stem}_low"], "high": row[f"{stem}_high"]}
-        if ratio == "estimate":
+        values = {"ratio": row["estimate"], "low": row["conf_low"], "high": row["conf_high"], "level": level}
+        if "risk_difference" in table:
             yield Text(
-                "With {compared}, the risk by {moment} was {ratio:.2f} times that with {reference} "
-                "({low:.2f} to {high:.2f}): {after:.1%} against {before:.1%}.",
+                "The standardised risk by {moment} was {after:.1%} with {compared} and {before:.1%} with "
+                "{reference}: a ratio of {ratio:.2f} ({level:g}% CI {low:.2f} to {high:.2f}).",
                 moment=moment(result.model, row["time"]),
                 compared=row["compared"],
                 reference=row["reference"],
@@ -62,8 +62,8 @@ def effects(result: HazardResult) -> Iterator[Text]:
             )
         else:
             yield Text(
-                "{name} for {term}: {ratio:#.3g} ({low:#.3g} to {high:#.3g}).",
-                name=RATIO_NAMES[ratio],
+                "{name} for {term}: {ratio:#.3g} ({level:g}% CI {low:#.3g} to {high:#.3g}).",
+                name=name,
                 term=row["term"],
                 **values,
             )
@@ -77,8 +77,9 @@ def peaks(result: HazardResult, found: pd.DataFrame) -> Iterator[Text]:
     for peak in found.itertuples():
         if peak.claimed:
             yield Text(
-                "The hazard peaks near {moment} ({low:.3g} to {high:.3g}); {share:.0%} of draws "
-                "from the fit's uncertainty show this peak.",
+                "The hazard peaks near {moment} ({level:g}% CI {low:.3g} to {high:.3g}); {share:.0%} of "
+                "draws from the fit's uncertainty show this peak.",
+                level=100 * result.settings["confidence"],
                 moment=moment(result.model, float(f"{peak.time:.3g}")),
                 low=peak.time_low,
                 high=peak.time_high,

@@ -5,14 +5,13 @@ from dataclasses import asdict
 from numbers import Real
 
 import numpy as np
-import pandas as pd
 
 from cohortkit import tables
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import ConvergenceWarning, InputError, check_choice, check_count, check_share
-from cohortkit.hazard import _comparison
+from cohortkit.errors import ConvergenceWarning, InputError, as_list, check_choice, check_count, check_share
 from cohortkit.hazard._classic import ParametricFit
 from cohortkit.hazard._cohort import Cohort, Columns, read_cohort
+from cohortkit.hazard._comparison import cross_validate
 from cohortkit.hazard._curves import Fit
 from cohortkit.hazard._estimators import MODELS, Options, estimate
 from cohortkit.hazard._model import HazardModel
@@ -106,7 +105,7 @@ def fit_hazard(
     check_share("confidence", confidence)
     if bootstrap != 0:
         check_count("bootstrap, unless it is 0,", bootstrap, FEWEST_DRAWS, MOST_DRAWS)
-    rivals = [compare] if isinstance(compare, str) else list(compare)
+    rivals = as_list(compare)
     for rival in rivals:
         check_choice("Each model to compare", rival, MODELS)
     if profiles is not None and (bootstrap or start or rivals):
@@ -126,7 +125,7 @@ def fit_hazard(
         else:
             fit = fit_on_profiles(model, classification, rows, design, frame, cohort.used, cohort.clusters)
             candidates = None
-        comparison = _comparison.compare(cohort, [model, *rivals], 5, 1, options) if rivals else None
+        comparison = cross_validate(cohort, [model, *rivals], options) if rivals else None
     settings = {
         "formula": formula,
         "model": model,
@@ -138,9 +137,7 @@ def fit_hazard(
         "time_unit": time_unit,
         "confidence": float(confidence),
     }
-    saved = HazardModel(
-        design, fit, first, last, time_unit, _time_source(formula, frame), candidates, comparison
-    )
+    saved = HazardModel(design, fit, first, last, time_unit, cohort.time_source, candidates, comparison)
     notes = _remarks(model, fit, cohort, start)
     if classification is not None:
         notes.add(PROFILE_NOTE)
@@ -162,15 +159,9 @@ def _period(cohort: Cohort, start: float, at: float | None) -> tuple[float, floa
     return first, last
 
 
-def _time_source(formula: str, frame: pd.DataFrame) -> str:
-    """What the file calls the time, which is all that is known of its unit."""
-    parsed = tables.parse_formula(formula, frame)
-    return tables.column_label(frame, parsed.label("right" if parsed.kind == "Interval" else "time"))
-
-
 def _remarks(model: str, fit: Fit, cohort: Cohort, start: float) -> Notes:
     rows, notes = cohort.rows, Notes(cohort.notes)
-    if idle := int(np.count_nonzero(~rows.event & (rows.left == rows.entry))):
+    if idle := int(np.count_nonzero(~rows.informative)):
         notes.add(
             Text("Rows with no follow-up after entry carry no information; there are {count:,}.", count=idle)
         )
@@ -183,7 +174,7 @@ def _remarks(model: str, fit: Fit, cohort: Cohort, start: float) -> Notes:
             Text("With only {events:|event|events}, intervals and bands are rough.", events=float(events))
         )
     if cohort.clusters is not None and (count := int(cohort.clusters.max()) + 1) < FEW_CLUSTERS:
-        notes.warn(Text("With only {count} clusters, robust intervals tend to be too narrow.", count=count))
+        notes.warn(Text("With only {count} clusters, intervals are wide and rough.", count=count))
     for caution in () if isinstance(fit, Ensemble) else fit.cautions:
         notes.warn(caution)
     if (first := float(rows.entry.min())) > start and not isinstance(fit, ParametricFit):

@@ -14,15 +14,16 @@ from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.errors import InputError
 from cohortkit.hazard._cohort import Cohort
-from cohortkit.hazard._curves import Fit, Population, representatives
+from cohortkit.hazard._curves import Fit, Population
 from cohortkit.hazard._intervals import Intervals
+from cohortkit.hazard._representatives import representatives
+from cohortkit.report import FEW_VALUES
 from cohortkit.tables import Variable
 
 Choice: TypeAlias = str | Mapping[str, Sequence[Any]] | None
 """A column, alone or mapped to its cut points or values."""
 
 EVERYBODY = "all"
-FEW_VALUES = 5
 # The share of rows nearest to a number that says how long people like that were followed.
 NEIGHBOURHOOD = 0.2
 
@@ -52,7 +53,7 @@ def shown_value(value: Any) -> str:
 
 
 class Groups:
-    """Forms a cohort's populations. A large one is represented by rows evenly spaced in risk by `time`."""
+    """Forms a cohort's populations. Their risks are compared by `time`."""
 
     def __init__(self, fit: Fit, cohort: Cohort, time: float) -> None:
         self.fit, self.cohort, self.time = fit, cohort, time
@@ -72,12 +73,14 @@ class Groups:
     @cached_property
     def everybody(self) -> Group:
         chosen, shares = self._representatives
-        return Group(EVERYBODY, Population(self.cohort.x[chosen], shares), self.cohort.rows)
+        return Group(
+            EVERYBODY, self._population(self.cohort.x[chosen], shares, self.cohort.rows), self.cohort.rows
+        )
 
     def among(self, label: str, members: Bools) -> Group:
         rows, x = self.cohort.rows.take(members), self.cohort.x[members]
-        chosen, shares = representatives(self.fit, x, rows.weights, self.time)
-        return Group(label, Population(x[chosen], shares), rows)
+        chosen, shares = representatives(self.fit, x, rows)
+        return Group(label, self._population(x[chosen], shares, rows), rows)
 
     def observed(self, name: str, cuts: Sequence[Any] | None = None) -> list[Group]:
         """A group for each level of any column, or for each range of a number: thirds, or between `cuts`."""
@@ -116,7 +119,8 @@ class Groups:
         for value in values:
             x = cohort.design.build(sample, fixed={variable.name: value}).matrix
             label = f"{variable.name} = {shown_value(value)}"
-            groups.append(Group(label, Population(x, shares), cohort.rows.take(self._near(variable, value))))
+            people = self._population(x, shares, cohort.rows)
+            groups.append(Group(label, people, cohort.rows.take(self._near(variable, value))))
         return groups
 
     def variable(self, name: str) -> Variable:
@@ -142,7 +146,22 @@ class Groups:
 
     @cached_property
     def _representatives(self) -> tuple[Ints, Floats]:
-        return representatives(self.fit, self.cohort.x, self.cohort.rows.weights, self.time)
+        return representatives(self.fit, self.cohort.x, self.cohort.rows)
+
+    def _population(self, x: Floats, shares: Floats, sample: Intervals) -> Population:
+        return Population(x, shares, float(sample.weights.sum()) / self._design_effect)
+
+    @cached_property
+    def _design_effect(self) -> float:
+        """How many people say as much about the mean predicted risk as an independent one does."""
+        cohort = self.cohort
+        if cohort.clusters is None:
+            return 1.0
+        weights = cohort.rows.weights
+        survival = np.exp(-self.fit.curve("cumulative", cohort.x, np.array([self.time]))[:, 0])
+        survival -= np.average(survival, weights=weights)
+        sums = np.bincount(cohort.clusters, weights * survival)
+        return max(1.0, float(sums @ sums / max(weights @ survival**2, 1e-300)))
 
     def _near(self, variable: Variable, value: Any) -> Bools:
         if variable.kind == "factor":

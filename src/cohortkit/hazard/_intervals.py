@@ -56,6 +56,16 @@ class Intervals:
         return np.isfinite(self.right)
 
     @property
+    def informative(self) -> Bools:
+        """The rows that enter the likelihood. The others add exactly zero to it."""
+        return (self.weights > 0) & (self.event | (self.left > self.entry))
+
+    @property
+    def last_seen(self) -> Floats:
+        """Each row's last observation: the right end for an event, and else the left."""
+        return np.where(self.event, self.right, self.left)
+
+    @property
     def truncated(self) -> bool:
         """Whether anybody entered late."""
         return bool(self.entry.any())
@@ -63,29 +73,26 @@ class Intervals:
     @property
     def last_time(self) -> float:
         """The largest finite end."""
-        return float(np.where(self.event, self.right, self.left).max())
+        return float(self.last_seen.max())
 
     @property
     def constant_rate(self) -> float:
         """Events over time at risk, with each event in the middle of its interval."""
-        end = np.where(self.event, (self.left + self.right) / 2, self.left)
-        return float(self.weights @ self.event / (self.weights @ (end - self.entry)))
+        middle = (self.left + self.last_seen) / 2
+        return float(self.weights @ self.event / (self.weights @ (middle - self.entry)))
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         """Some of the rows."""
         return type(self)(self.left[rows], self.right[rows], self.entry[rows], self.weights[rows])
 
+    def types(self) -> Ints:
+        """Each row's type, as a place among the fields of `RowTypes`."""
+        event, from_entry = self.event, self.left == self.entry
+        return np.select([self.exact, event & from_entry, event, ~from_entry], range(4), 4)
+
     def counts(self) -> RowTypes:
         """Count the rows of each type, without their weights."""
-        event, exact, from_start = self.event, self.exact, self.left == self.entry
-        types = (
-            exact,
-            event & from_start,
-            event & ~from_start & ~exact,
-            ~event & ~from_start,
-            ~event & from_start,
-        )
-        return RowTypes(*(int(np.count_nonzero(rows)) for rows in types))
+        return RowTypes(*np.bincount(self.types(), minlength=5).tolist())
 
 
 def _count_from_one(wrong: Bools) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from cohortkit.compute import Bools, Floats
+from cohortkit.compute import Bools, Floats, Ints
 
 _GRAM_ROWS = 4096
 _STILL_MOVING = 0.01
@@ -52,11 +52,33 @@ def inverse_root(information: Floats) -> Floats:
     return unscaled
 
 
+def inverse(information: Floats) -> Floats:
+    root = inverse_root(information)
+    return root @ root.T
+
+
 def square_root(covariance: Floats) -> Floats:
     """R such that R R' is `covariance`, which may be singular."""
     values, vectors = np.linalg.eigh(covariance)
     root: Floats = vectors * np.sqrt(np.maximum(values, 0.0))
     return root
+
+
+def few_clusters_factor(z: Floats, weights: Floats, clusters: Ints) -> float:
+    """What a sandwich variance is multiplied by, so that its normal 95% interval is Student's.
+
+    A sandwich is too small, and noisy, when clusters are few. Unequal clusters count as fewer, and each of
+    the centred columns `z` uses one up as far as it is constant within them.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    sizes = np.bincount(clusters, weights)
+    sums = np.array([np.bincount(clusters, weights * column) for column in z.T]).reshape(-1, len(sizes))
+    between = (sums / np.maximum(sizes, 1e-300)) @ sums.T
+    used = np.trace(np.linalg.lstsq(weighted_gram(z, weights), between, rcond=None)[0])
+    count = sizes.sum() ** 2 / (sizes @ sizes)
+    freedom = max(count - 1 - used, 1.0)
+    return float(count / freedom * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2)
 
 
 def weighted_gram(z: Floats, weights: Floats) -> Floats:

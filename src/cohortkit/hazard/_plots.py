@@ -12,13 +12,21 @@ from cohortkit.compute import Floats
 from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.errors import InputError
 from cohortkit.hazard._classic import StepFit, fit_turnbull
-from cohortkit.hazard._comparison import CALIBRATION_LEVELS
 from cohortkit.hazard._curves import CurveKind, survivors
 from cohortkit.hazard._estimators import SMOOTH_MODELS
 from cohortkit.hazard._groups import EVERYBODY, Choice, Group
-from cohortkit.hazard._scores import calibration_curve, probability_spans, with_density
+from cohortkit.hazard._scores import CALIBRATION_LEVELS, calibration_curve, probability_spans, with_density
 from cohortkit.hazard._times import curve_times, round_times
-from cohortkit.hazard._wording import MODEL_NAMES, RATIO_NAMES, contrast, moment, ratio_column, time_label
+from cohortkit.hazard._wording import (
+    MODEL_NAMES,
+    RATIO_NAMES,
+    contrast,
+    duration,
+    effects_of,
+    hazard_label,
+    moment,
+    time_label,
+)
 from cohortkit.report import Canvas, series_style
 from cohortkit.tables import Data
 from cohortkit.text import Text
@@ -30,9 +38,9 @@ MOST_PANELS = 6
 PANEL_POINTS = 40
 MOST_GROUPS_WITH_BANDS = 4
 GREY = "#555555"
+ABOVE_PANEL: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "columns": 2, "borderpad": 0}
 AXIS_NAMES = {
     "survival": Text("Share free of the event"),
-    "risk": Text("Share who have had the event"),
     "cumulative-hazard": Text("Cumulative hazard"),
 }
 
@@ -52,7 +60,7 @@ def survival(
             _turnbull(axes, result, group, GREY if len(groups) == 1 else series_style(index)["color"])
         axes.plot([], [], color=GREY, linestyle="-", linewidth=0.7, label=str(MODEL_NAMES["turnbull"]))
     axes.set_ylim(max(axes.get_ylim()[0], 0.0), 1.005)
-    _legend(axes)
+    canvas.legend()
 
 
 def hazard(
@@ -70,7 +78,7 @@ def hazard(
         if len(peaks := peaks[peaks["claimed"]]):
             axes.plot(peaks["time"], peaks["hazard"], "v", color="black", label=str(Text("Supported peak")))
     canvas.label(axes, title=_width_note(result))
-    _legend(axes)
+    canvas.legend()
 
 
 def cumulative_hazard(
@@ -82,36 +90,29 @@ def cumulative_hazard(
     data: Data | None = None,
 ) -> None:
     """Minus the logarithm of population survival."""
-    _legend(_curve_axes(result, canvas, "cumulative-hazard", by, standardise, data)[0])
+    _curve_axes(result, canvas, "cumulative-hazard", by, standardise, data)
+    canvas.legend()
 
 
 def effects(result: HazardResult, canvas: Canvas) -> None:
     """A forest plot of the ratios in ``tidy()``."""
-    table = result.tidy()
-    name = ratio_column(table)
-    if name is None:
+    if (found := effects_of(result.tidy())) is None:
         raise InputError("The model has no covariate, so it has no effects to plot.")
-    stem = "conf" if name == "estimate" else name
-    table = table[table[name].notna()]
+    name, table = found
     labels = table["term"]
-    if name == "estimate":
+    if "risk_difference" in table:
+        name = Text("Risk ratio by {moment}", moment=moment(result.model, result.digest.at))
         labels = [contrast(row.compared, row.reference) for row in table.itertuples()]
     axes, places = canvas.axes(height=1.0 + 0.28 * len(table)), -np.arange(len(table))
-    value, low, high = (
-        table[column].where(table[column].between(1e-12, 1e12)).to_numpy()
-        for column in (name, f"{stem}_low", f"{stem}_high")
-    )
+    ratios = table[["estimate", "conf_low", "conf_high"]].to_numpy().T
+    value, low, high = np.where((ratios > 1e-12) & (ratios < 1e12), ratios, np.nan)
     axes.axvline(1, color=GREY, linewidth=0.7, linestyle=":")
-    axes.errorbar(value, places, xerr=[value - low, high - value], fmt="s", capsize=2)
+    axes.plot(value, places, "s", color=series_style(0)["color"])
+    axes.hlines(places, low, high, color=series_style(0)["color"])
     axes.set(xscale="log", ylim=(0.4 - len(table), 0.6))
     axes.set_yticks(places, [str(label) for label in labels])
     axes.tick_params(axis="y", length=0)
-    canvas.label(
-        axes,
-        x=Text("Risk ratio by {moment}", moment=moment(result.model, result.digest.at))
-        if name == "estimate"
-        else RATIO_NAMES[name],
-    )
+    canvas.label(axes, x=name)
 
 
 def standardised(
@@ -121,7 +122,7 @@ def standardised(
     names, times = _variables(result, variables), _panel_times(result, data)
     for name, axes in zip(names, canvas.panels(len(names), height=2.3), strict=True):
         _draw_curves(axes, result, result.curves(times, "hazard", standardise=name, data=data), "hazard")
-        _legend(axes, above=True)
+        canvas.legend(axes, **ABOVE_PANEL)
 
 
 def hazard_ratio(
@@ -138,7 +139,7 @@ def hazard_ratio(
         axes.minorticks_off()
         _time_axis(axes, result)
         canvas.label(axes, y=RATIO_NAMES["hazard_ratio"])
-        _legend(axes, above=True)
+        canvas.legend(axes, **ABOVE_PANEL)
 
 
 def calibration(result: HazardResult, canvas: Canvas, *, data: Data | None = None) -> None:
@@ -146,7 +147,7 @@ def calibration(result: HazardResult, canvas: Canvas, *, data: Data | None = Non
     groups, fit = result.groups(data), with_density(result.model.fit)
     rows, x = groups.cohort.rows, groups.cohort.x
     uniform, thirds = canvas.panels(2, height=3.0)
-    observed = calibration_curve(*probability_spans(fit, rows, x), rows.weights, CALIBRATION_LEVELS)
+    observed = calibration_curve(*probability_spans(fit, rows, x), rows.weights)
     uniform.plot(
         [0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle=":", label=str(Text("Perfect calibration"))
     )
@@ -165,9 +166,10 @@ def calibration(result: HazardResult, canvas: Canvas, *, data: Data | None = Non
         _turnbull(thirds, result, group, style["color"])
     thirds.plot([], [], color=GREY, linestyle="-", linewidth=0.7, label=str(MODEL_NAMES["turnbull"]))
     _time_axis(thirds, result)
+    thirds.set_ylim(0, 1.005)
     canvas.label(thirds, y=AXIS_NAMES["survival"])
-    _legend(uniform, corner="upper left")
-    _legend(thirds)
+    canvas.legend(uniform, loc="upper left")
+    canvas.legend(thirds, loc="lower left")
 
 
 PLOTS: dict[str, Any] = {
@@ -205,9 +207,7 @@ def _draw_curves(axes: Any, result: HazardResult, table: pd.DataFrame, kind: Cur
         # A band that explodes where few are left must not flatten the curve.
         tallest = table["estimate"][np.isfinite(table["estimate"])].max()
         axes.set_ylim(0, min(axes.get_ylim()[1], 2.5 * tallest) if tallest > 0 else 1)
-    unit = result.model.time_unit
-    name = Text("Hazard (1/{unit})", unit=unit) if unit else Text("Hazard (per unit of time)")
-    Canvas.label(axes, y=AXIS_NAMES.get(kind, name))
+    Canvas.label(axes, y=AXIS_NAMES.get(kind, hazard_label(result.model)))
 
 
 def _draw_series(axes: Any, table: pd.DataFrame) -> None:
@@ -277,15 +277,6 @@ def _numbers_at_risk(axes: Any, groups: list[Group], times: Floats) -> None:
             write(f"{count:,.0f}", time, line, ha="center")
 
 
-def _legend(axes: Any, *, above: bool = False, corner: str = "best") -> None:
-    # Named outright, because matplotlib would skip a label that starts with an underscore.
-    lines = [line for line in axes.lines if not line.get_label().startswith("_child")]
-    place = {"loc": corner, "ncols": 1 + len(lines) // 7}
-    if above:
-        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "borderpad": 0}
-    axes.legend(lines, [line.get_label() for line in lines], **place)
-
-
 def _variables(result: HazardResult, chosen: Sequence[Any]) -> list[Any]:
     names = [chosen] if isinstance(chosen, str | dict) else list(chosen)
     names = names or [variable.name for variable in result.model.design.variables[:MOST_PANELS]]
@@ -300,5 +291,6 @@ def _panel_times(result: HazardResult, data: Data | None) -> Floats:
 
 
 def _width_note(result: HazardResult) -> Text | str:
-    width = result.digest.median_width
-    return Text("Median width of an event's interval: {width:.3g}", width=width) if width else ""
+    if not (width := result.digest.median_width):
+        return ""
+    return Text("Median width of an event's interval: {width}", width=duration(result.model, width))

@@ -9,6 +9,7 @@ from cohortkit.compute import Floats
 from cohortkit.hazard._curves import Band, Fit, Population, person_band, population_band, survivors
 
 _CHUNK_ROWS = 2_000
+_COARSE_STEP = 8
 
 
 def person_quantiles(fit: Fit, x: Floats, probabilities: Floats, grid: Floats, confidence: float) -> Band:
@@ -19,7 +20,7 @@ def person_quantiles(fit: Fit, x: Floats, probabilities: Floats, grid: Floats, c
         span = slice(start, start + _CHUNK_ROWS)
         own = x[span]
         _, low, high = person_band(fit, "cumulative-hazard", own, grid, confidence)
-        time = _bisect(partial(fit.curve, "cumulative", own), np.tile(targets, (len(own), 1)), grid[-1])
+        time = _search(partial(fit.curve, "cumulative", own), np.tile(targets, (len(own), 1)), grid[-1])
         found[:, span] = _around(time, grid, low, high, targets)
     return found[0], found[1], found[2]
 
@@ -29,16 +30,24 @@ def population_quantiles(
 ) -> Band:
     """The quantiles of the population's mean survival curve."""
     targets = -np.log1p(-probabilities)
-    _, low, high = population_band(fit, "cumulative-hazard", people, grid, confidence)
-    time = _bisect(lambda times: survivors(fit, people, times)[0], targets, grid[-1])
-    estimate, earliest, latest = _around(time[None], grid, low[None], high[None], targets)
+    time = _search(lambda times: survivors(fit, people, times[0])[0][None], targets[None], grid[-1])
+
+    def limits(times: Floats) -> Band:
+        _, low, high = population_band(fit, "cumulative-hazard", people, times, confidence)
+        return _around(time, times, low[None], high[None], targets)
+
+    # The band is costly, so it is read coarsely first, and then closely where it meets the targets.
+    coarse = np.append(grid[:-1:_COARSE_STEP], grid[-1])
+    steps = np.searchsorted(coarse, np.ravel(limits(coarse)))
+    near = np.isin(np.searchsorted(coarse, grid), steps) | np.isin(grid, coarse[np.maximum(steps - 1, 0)])
+    estimate, earliest, latest = limits(np.union1d(grid[near], grid[[0, -1]]))
     return estimate[0], earliest[0], latest[0]
 
 
-def search_grid(first: float, last: float, extrapolate: bool) -> Floats:
+def search_grid(last: float, extrapolate: bool) -> Floats:
     """Times that are dense both early and throughout; to extrapolate, they run on to 10,000 times as long."""
     shares = [np.linspace(0, 1, 151), np.geomspace(1e-5, 1, 100), np.geomspace(1, 1e4, 150 * extrapolate)]
-    return np.asarray(first + (last - first) * np.unique(np.concatenate(shares)))
+    return np.asarray(last * np.unique(np.concatenate(shares)))
 
 
 def _around(time: Floats, grid: Floats, low: Floats, high: Floats, targets: Floats) -> Band:
@@ -51,17 +60,19 @@ def _around(time: Floats, grid: Floats, low: Floats, high: Floats, targets: Floa
     )
 
 
-def _bisect(cumulative: Callable[[Floats], Floats], targets: Floats, latest: float) -> Floats:
+def _search(cumulative: Callable[[Floats], Floats], targets: Floats, latest: float) -> Floats:
     """The first time at which a rising curve reaches each target; infinite if that is after `latest`."""
-    low, high = np.zeros_like(targets), np.full_like(targets, latest)
+    low, width = np.zeros_like(targets), latest
     # A step curve that only touches its target, as a median often does, must not miss it by rounding.
     targets = targets * (1 - 1e-9)
-    reached = cumulative(high) >= targets
-    for _ in range(55):
-        middle = (low + high) / 2
-        past = cumulative(middle) >= targets
-        low, high = np.where(past, low, middle), np.where(past, middle, high)
-    return np.where(reached, high, np.inf)
+    reached = cumulative(low + latest) >= targets
+    # In quarters and not halves, since a curve costs little more at three times than at one.
+    for _ in range(24):
+        width /= 4
+        tried = low[:, :, None] + width * np.arange(1, 4)
+        short = cumulative(tried.reshape(len(low), -1)).reshape(tried.shape) < targets[:, :, None]
+        low += width * short.sum(axis=2)
+    return np.where(reached, low + width, np.inf)
 
 
 def _crossings(times: Floats, curves: Floats, targets: Floats) -> Floats:

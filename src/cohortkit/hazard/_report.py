@@ -7,9 +7,10 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 from cohortkit.hazard import _findings, _report_tables, _wording
+from cohortkit.hazard._classic import STEP_MODELS
 from cohortkit.hazard._estimators import NETWORK_MODELS, SMOOTH_MODELS
 from cohortkit.hazard._plots import MOST_PANELS
-from cohortkit.hazard._wording import MODEL_NAMES, ratio_column
+from cohortkit.hazard._wording import MODEL_NAMES, effects_of
 from cohortkit.report import Block, Content, Figure
 from cohortkit.text import Text
 
@@ -60,7 +61,7 @@ def content(result: HazardResult) -> Content:
         diagnostics=diagnostics,
         assumptions=list(_wording.assumptions(settings, late_entry)),
         methods=list(_wording.methods(model, settings, late_entry)),
-        references=_wording.references(model, name),
+        references=_wording.references(model, settings),
     )
 
 
@@ -76,15 +77,20 @@ def _row_types(result: HazardResult) -> Text:
     kinds = [Text("{count:,} {kind}", count=count, kind=name) for name, count in counts if count]
     end = _wording.moment(result.model, result.model.last_time)
     sentences = [Text("Event times: {kinds}. Follow-up ends at {moment}.", kinds=kinds, moment=end)]
-    if width := result.digest.median_width:
-        sentences.append(Text("The median interval around an event is {width:.3g} wide.", width=width))
+    if result.digest.median_width:
+        sentences.append(_width(result))
     return Text("{sentences:prose}", sentences=sentences)
+
+
+def _width(result: HazardResult) -> Text:
+    width = _wording.duration(result.model, result.digest.median_width)
+    return Text("The intervals that hold an event have a median width of {width}.", width=width)
 
 
 def _fit_line(result: HazardResult) -> Text:
     fit = result.glance().iloc[0]
     name = MODEL_NAMES[fit["model"]]
-    if fit["model"] in ("turnbull", "cox", "proportional-odds") or result.settings["profiles"]:
+    if fit["model"] in STEP_MODELS or result.settings["profiles"]:
         return Text("{model}: log-likelihood {value:,.2f}.", model=name, value=fit["log_likelihood"])
     return Text(
         "{model}: log-likelihood {value:,.2f} on {df:.3g} degrees of freedom, AIC {aic:,.1f}.",
@@ -113,8 +119,9 @@ def _figures(result: HazardResult) -> Iterator[Figure]:
                 level=level,
             ),
         )
-    if ratio_column(result.digest.terms):
-        yield result.figure("effects", Text("Effects, with {level:g}% intervals.", level=level))
+    if effects := effects_of(result.digest.terms):
+        caption = Text("{ratio} for each term, with its {level:g}% interval.", ratio=effects[0], level=level)
+        yield result.figure("effects", caption)
         if result.has_subjects and name in NETWORK_MODELS:
             remarks = [Text("After a cross, people with those values were no longer followed.")]
             if len(result.model.design.variables) > MOST_PANELS:
@@ -123,10 +130,9 @@ def _figures(result: HazardResult) -> Iterator[Figure]:
                 "standardised",
                 Text(
                     "Hazards with one variable set for everybody, with pointwise {level:g}% bands. "
-                    "The median interval around an event is {width:.3g} wide. {remarks:prose}",
+                    "{remarks:prose}",
                     level=level,
-                    remarks=remarks,
-                    width=result.digest.median_width,
+                    remarks=[_width(result), *remarks] if result.digest.median_width else remarks,
                 ),
             )
             yield result.figure(

@@ -10,9 +10,10 @@ import pandas as pd
 
 from cohortkit.errors import CohortkitError
 from cohortkit.hazard import _wording
-from cohortkit.hazard._classic import ALL_TERMS
+from cohortkit.hazard._classic import ALL_TERMS, STEP_MODELS
+from cohortkit.hazard._effects import LIMITS
 from cohortkit.hazard._times import round_times
-from cohortkit.hazard._wording import MODEL_NAMES, RATIO_NAMES, contrast, moment, ratio_column
+from cohortkit.hazard._wording import MODEL_NAMES, contrast, effects_of, moment
 from cohortkit.report import Block, Table, baseline_table
 from cohortkit.text import Text
 
@@ -41,49 +42,67 @@ SCORE_NOTE = Text(
 
 
 def terms(result: HazardResult) -> Table:
-    table, confidence = result.tidy(), result.settings["confidence"]
-    at = moment(result.model, result.digest.at)
+    table = result.tidy()
     if "risk_difference" in table:
-        table["term"] = [contrast(row.compared, row.reference) for row in table.itertuples()]
-        shown = ["term", "reference_risk", "compared_risk", "estimate", "conf_low", "conf_high"]
-        shown += ["risk_difference", "risk_difference_low", "risk_difference_high", "p_value"]
-        return Table(
-            "terms",
-            Text("Standardised risks by {moment}, had everybody had one value or the other.", moment=at),
-            table[shown],
-            {
-                "term": Text("Comparison"),
-                "reference_risk": Text("Reference risk"),
-                "compared_risk": Text("Compared risk"),
-                "estimate": Text("Risk ratio"),
-                "risk_difference": Text("Risk difference"),
-            },
-            {"reference_risk": ".3f", "compared_risk": ".3f"},
-            confidence,
-            Text("Some comparisons reach past the follow-up of people with those values.")
-            if table["extrapolated"].any()
-            else None,
-        )
-    if "time" in table:
-        return Table(
-            "terms",
-            Text("Risk by {moment}.", moment=at),
-            table[["estimate", "conf_low", "conf_high"]],
-            confidence=confidence,
-        )
-    ratio = ratio_column(table)
-    shown = [
-        "term",
-        "estimate",
-        "std_error",
-        *([ratio, f"{ratio}_low", f"{ratio}_high"] if ratio else []),
-        "p_value",
-    ]
+        return _risks(result, table)
+    if "time" not in table:
+        return _coefficients(result, table)
+    caption = Text("Risk by {moment}.", moment=moment(result.model, result.digest.at))
+    return Table("terms", caption, table[LIMITS], confidence=result.settings["confidence"])
+
+
+def _risks(result: HazardResult, table: pd.DataFrame) -> Table:
+    table["term"] = [contrast(row.compared, row.reference) for row in table.itertuples()]
+    shown = ["term", "reference_risk", "compared_risk", *LIMITS]
+    shown += ["risk_difference", "risk_difference_low", "risk_difference_high", "p_value"]
+    headers = {
+        "term": Text("Comparison"),
+        "reference_risk": Text("Reference risk"),
+        "compared_risk": Text("Compared risk"),
+        "estimate": Text("Risk ratio"),
+        "risk_difference": Text("Risk difference"),
+    }
+    remarks = [Text("A measurement is compared at its quartiles. The p value is that of the ratio.")]
+    if table["extrapolated"].any():
+        remarks.append(Text("Some comparisons reach past the follow-up of people with those values."))
+    at = moment(result.model, result.digest.at)
+    return Table(
+        "terms",
+        Text("Standardised risks by {moment}, had everybody had one value or the other.", moment=at),
+        table[shown],
+        headers,
+        {"reference_risk": ".3f", "compared_risk": ".3f"},
+        result.settings["confidence"],
+        Text("{sentences:prose}", sentences=remarks),
+    )
+
+
+def _coefficients(result: HazardResult, table: pd.DataFrame) -> Table:
+    shown, headers = table[["term", "estimate", "std_error"]], {"estimate": Text("Coefficient")}
+    formats = {}
+    if found := effects_of(table):
+        headers["ratio"], ratios = found
+        shown = shown.join(ratios[LIMITS].set_axis(["ratio", "ratio_low", "ratio_high"], axis=1))
+        if (ratios["conf_high"] - ratios["conf_low"] > 0.1).all():
+            formats["ratio"] = ".2f"
     scale = {
         "cox": Text("Coefficients are log hazard ratios."),
         "proportional-odds": Text("Coefficients are log odds ratios; a positive one is protective."),
     }.get(result.settings["model"], Text("Coefficients act on log time; a positive one delays the event."))
-    return Table("terms", Text("Regression coefficients."), table[shown], RATIO_NAMES, {}, confidence, scale)
+    remarks = [scale]
+    if _wording.is_corrected(result.model):
+        remarks.append(
+            Text("They maximise the likelihood; ratios and p values are corrected for small-sample bias.")
+        )
+    return Table(
+        "terms",
+        Text("Regression coefficients."),
+        shown.join(table["p_value"]),
+        headers,
+        formats,
+        result.settings["confidence"],
+        Text("{sentences:prose}", sentences=remarks),
+    )
 
 
 def baseline(result: HazardResult) -> list[Block]:
@@ -105,11 +124,12 @@ def baseline(result: HazardResult) -> list[Block]:
 
 
 def survival(result: HazardResult) -> Table:
+    """A step model's hazard is too rough to tabulate."""
     times = round_times(result.model)[1:]
-    table = result.curves(times)[["time", "estimate", "conf_low", "conf_high"]]
+    table = result.curves(times)[["time", *LIMITS]]
     table.insert(1, "at_risk", result.groups().everybody.at_risk(times))
-    hazard = result.curves(times, "hazard")
-    table[["hazard", "hazard_low", "hazard_high"]] = hazard[["estimate", "conf_low", "conf_high"]]
+    if result.settings["model"] not in STEP_MODELS:
+        table[["hazard", "hazard_low", "hazard_high"]] = result.curves(times, "hazard")[LIMITS]
     headers = {
         "time": _wording.time_label(result.model),
         "at_risk": Text("At risk"),
@@ -118,7 +138,7 @@ def survival(result: HazardResult) -> Table:
     }
     return Table(
         "survival",
-        Text("Survival and hazard in the whole cohort."),
+        Text("The whole cohort over time."),
         table,
         headers,
         {"time": "g", "estimate": ".3f"},
@@ -131,7 +151,7 @@ def peaks(result: HazardResult, found: pd.DataFrame) -> Iterator[Table]:
     if len(found):
         headers = {
             "time": Text("Time"),
-            "hazard": Text("Hazard"),
+            "hazard": _wording.hazard_label(result.model),
             "share": Text("Share of draws"),
             "claimed": Text("Claimed"),
         }
@@ -143,6 +163,7 @@ def peaks(result: HazardResult, found: pd.DataFrame) -> Iterator[Table]:
             headers,
             {"share": ".1%"},
             result.settings["confidence"],
+            Text("A peak is claimed if at least 95% of draws from the fit's uncertainty show it."),
         )
 
 

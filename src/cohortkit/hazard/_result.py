@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from cohortkit import tables
 from cohortkit.compute import Floats, Scheduler, Seed, root_seed, stream, workers
-from cohortkit.errors import InputError, check_choice
-from cohortkit.hazard import _comparison, _effects, _plots, _report
+from cohortkit.errors import InputError, as_list, check_choice
+from cohortkit.hazard import _effects, _plots, _report
 from cohortkit.hazard._classic import ParametricFit, StepFit
 from cohortkit.hazard._cohort import Cohort, Columns, read_cohort
+from cohortkit.hazard._comparison import FOLDS, cross_validate
 from cohortkit.hazard._curves import CurveKind, person_band, population_band, population_hazard
 from cohortkit.hazard._digest import digest_of, median_follow_up, subject_columns
 from cohortkit.hazard._estimators import SMOOTH_MODELS, Options
@@ -24,6 +25,7 @@ from cohortkit.hazard._model import Digest, HazardModel
 from cohortkit.hazard._network import Ensemble
 from cohortkit.hazard._peaks import find_peaks
 from cohortkit.hazard._quantiles import person_quantiles, population_quantiles, search_grid
+from cohortkit.hazard._scores import score
 from cohortkit.hazard._times import checked_probabilities, checked_times, curve_times, round_times
 from cohortkit.report import Block, Content, Reported
 from cohortkit.results import Record, subject_table
@@ -57,6 +59,9 @@ class HazardResult(Reported[HazardModel]):
 
         Cox, proportional-odds and parametric models give coefficients, and beside them the ratios that they
         imply. The others give `risk_ratios` by time ``at``; without covariates, the risk itself.
+
+        A Cox or proportional-odds ``estimate`` maximises the likelihood, and is too large in small samples.
+        ``corrected_estimate`` and the corrected ratio are the ones to quote; limits and p values are theirs.
         """
         return self.digest.terms.copy()
 
@@ -170,12 +175,9 @@ class HazardResult(Reported[HazardModel]):
 
         A time or limit that is not reached within follow-up is infinite, unless `extrapolate`.
         """
-        levels, model, confidence = (
-            checked_probabilities(probabilities),
-            self.model,
-            self.settings["confidence"],
-        )
-        grid = search_grid(0.0, model.last_time, extrapolate)
+        model, confidence = self.model, self.settings["confidence"]
+        levels = checked_probabilities(probabilities)
+        grid = search_grid(model.last_time, extrapolate)
         if new is None:
             chosen = self.groups(data).choose(by, standardise)
             bands = [
@@ -252,14 +254,14 @@ class HazardResult(Reported[HazardModel]):
     def evaluate(self, data: Data | None = None) -> pd.DataFrame:
         """Log-likelihood, calibration and concordance on new `data`. On the fit's own they are optimistic."""
         cohort = self.cohort(data)
-        scores = _comparison.score(self.model.fit, cohort.rows, cohort.x).summary(cohort.rows.weights)
+        scores = score(self.model.fit, cohort.rows, cohort.x).summary(cohort.rows.weights)
         return pd.DataFrame([{"n": cohort.account.used, "left_out": int((~cohort.used).sum()), **scores}])
 
     def compare(
         self,
         models: Sequence[str] = ("spline", "cox", "weibull"),
         *,
-        folds: int = 5,
+        folds: int = FOLDS,
         repeats: int = 1,
         data: Data | None = None,
         jobs: int | None = None,
@@ -275,9 +277,9 @@ class HazardResult(Reported[HazardModel]):
             The held-out scores of `evaluate`, and each model's ``difference`` in log-likelihood from the
             best, with its paired standard error.
         """
-        names = [self.settings["model"], *([models] if isinstance(models, str) else models)]
+        names = [self.settings["model"], *as_list(models)]
         with workers(jobs, scheduler):
-            return _comparison.compare(self.cohort(data), names, folds, repeats, self._from_settings(Options))
+            return cross_validate(self.cohort(data), names, self._from_settings(Options), folds, repeats)
 
     def impute(
         self, imputations: int = 20, *, seed: Seed | None = None, data: Data | None = None

@@ -13,15 +13,39 @@ from cohortkit.hazard._strata import Strata
 # Past this many, concordance sets an evenly spaced sample of events against a sample of all rows.
 CONCORDANCE_EVENTS, CONCORDANCE_ROWS = 1_000, 5_000
 _CHUNK_TIMES = 200
+CALIBRATION_LEVELS = np.linspace(0, 1, 41)
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Weighted counts of pairs: in the predicted order (ties count half), in a certain order, and all."""
+class Scores:
+    """How a fit did on some rows.
 
-    concordant: float
-    usable: float
-    total: float
+    `by_row` has each row's log-likelihood and its span of probability. `pairs` has three weighted counts:
+    of pairs in the predicted order (ties count half), of those in a certain order, and of all.
+    """
+
+    by_row: Floats
+    pairs: Floats
+
+    def summary(self, weights: Floats) -> dict[str, float]:
+        log_likelihood, low, high = self.by_row
+        concordant, usable, total = self.pairs
+        return {
+            "log_likelihood": float(weights @ log_likelihood),
+            "per_row": float(weights @ log_likelihood / weights.sum()),
+            "calibration_error": float(
+                np.abs(calibration_curve(low, high, weights) - CALIBRATION_LEVELS).max()
+            ),
+            "concordance": concordant / usable if usable else np.nan,
+            "usable_pairs": usable / total if total > 0 else np.nan,
+        }
+
+
+def score(fit: Fit, rows: Intervals, x: Floats) -> Scores:
+    fit = with_density(fit)
+    met = _hazards_met(fit, rows, x)
+    by_row = np.stack([_log_likelihoods(fit, rows, x, *met), *_spans(*met)])
+    return Scores(by_row, _count_pairs(fit, rows, x))
 
 
 def with_density(fit: Fit) -> Fit:
@@ -31,7 +55,21 @@ def with_density(fit: Fit) -> Fit:
 
 def row_log_likelihoods(fit: Fit, rows: Intervals, x: Floats) -> Floats:
     """Each row's log-likelihood, before its weight."""
-    survived, inside = _hazards_met(fit, rows, x)
+    return _log_likelihoods(fit, rows, x, *_hazards_met(fit, rows, x))
+
+
+def probability_spans(fit: Fit, rows: Intervals, x: Floats) -> tuple[Floats, Floats]:
+    """F(L | x) and F(R | x), given entry. A uniform draw between them is uniform under a correct model."""
+    return _spans(*_hazards_met(fit, rows, x))
+
+
+def calibration_curve(low: Floats, high: Floats, weights: Floats) -> Floats:
+    """The expected distribution function of those draws, which needs no random numbers."""
+    width, shares = np.maximum(high - low, 1e-300), weights / weights.sum()
+    return np.array([shares @ np.clip((level - low) / width, 0, 1) for level in CALIBRATION_LEVELS])
+
+
+def _log_likelihoods(fit: Fit, rows: Intervals, x: Floats, survived: Floats, inside: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         last = np.log(-np.expm1(-inside))
         exact = np.flatnonzero(rows.exact)
@@ -40,55 +78,42 @@ def row_log_likelihoods(fit: Fit, rows: Intervals, x: Floats) -> Floats:
     return last - survived
 
 
-def probability_spans(fit: Fit, rows: Intervals, x: Floats) -> tuple[Floats, Floats]:
-    """F(L | x) and F(R | x), given entry. A uniform draw between them is uniform under a correct model."""
-    survived, inside = _hazards_met(fit, rows, x)
+def _spans(survived: Floats, inside: Floats) -> tuple[Floats, Floats]:
     return -np.expm1(-survived), -np.expm1(-survived - inside)
 
 
-def calibration_curve(low: Floats, high: Floats, weights: Floats, levels: Floats) -> Floats:
-    """The expected distribution function of those draws, which needs no random numbers."""
-    width = np.maximum(high - low, 1e-300)
-    return np.array([np.average(np.clip((level - low) / width, 0, 1), weights=weights) for level in levels])
-
-
-def count_pairs(fit: Fit, rows: Intervals, x: Floats) -> Pairs:
+def _count_pairs(fit: Fit, rows: Intervals, x: Floats) -> Floats:
     """Compare the pairs whose order is certain, by their predicted risk at the earlier one's right end."""
-    weights = rows.weights
+    weights, counts = rows.weights, np.zeros(2)
     events = _evenly_spaced(np.flatnonzero(rows.event), rows.right, CONCORDANCE_EVENTS)
     others = _evenly_spaced(np.arange(len(rows)), rows.left, CONCORDANCE_ROWS)
-    total = (weights.sum() ** 2 - weights.sum()) / 2
-    if not len(events):
-        return Pairs(0.0, 0.0, total)
-    counts = np.zeros(2)
+    later = rows.take(others)
     for start in range(0, len(events), _CHUNK_TIMES):
         earlier = events[start : start + _CHUNK_TIMES]
         times = rows.right[earlier]
         own = fit.curve("cumulative", x[earlier], times[:, None])[:, 0]
         theirs = np.ascontiguousarray(fit.curve("cumulative", x[others], times))
-        later = rows.take(others)
         counts += _count(
             own, times, weights[earlier], theirs, later.left, later.right, later.entry, later.weights
         )
-    counts *= weights[rows.event].sum() / weights[events].sum() * weights.sum() / weights[others].sum()
-    return Pairs(float(counts[0]), float(counts[1]), float(total))
+    if len(events):
+        counts *= weights[rows.event].sum() / weights[events].sum() * weights.sum() / later.weights.sum()
+    return np.append(counts, (weights.sum() ** 2 - weights.sum()) / 2)
 
 
 def _hazards_met(fit: Fit, rows: Intervals, x: Floats) -> tuple[Floats, Floats]:
     """The cumulative hazard from entry to the left end, and across the interval."""
-    times = np.column_stack([rows.entry, rows.left, np.where(rows.event, rows.right, rows.left)])
+    times = np.column_stack([rows.entry, rows.left, rows.last_seen])
     at_entry, at_left, at_right = fit.curve("cumulative", x, times).T
-    return np.maximum(at_left - at_entry, 0.0), np.where(
-        rows.event, np.maximum(at_right - at_left, 0.0), np.inf
-    )
+    inside = np.where(rows.event, np.maximum(at_right - at_left, 0.0), np.inf)
+    return np.maximum(at_left - at_entry, 0.0), inside
 
 
 def _evenly_spaced(positions: Ints, key: Floats, most: int) -> Ints:
     if len(positions) <= most:
         return positions
-    return positions[
-        np.argsort(key[positions], kind="stable")[np.linspace(0, len(positions) - 1, most, dtype=int)]
-    ]
+    ordered = positions[np.argsort(key[positions], kind="stable")]
+    return ordered[np.linspace(0, len(positions) - 1, most, dtype=int)]
 
 
 @kernel

@@ -1,17 +1,15 @@
 """Simulated interval-censored cohorts whose hazards are known."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from cohortkit.choices import HazardTruth, HazardVisits
 from cohortkit.compute import Floats, Seed, root_seed, stream
-from cohortkit.errors import InputError, check_count
+from cohortkit.errors import check_choice, check_count
 from cohortkit.tables.limits import MAX_ROWS
-
-Truth = Literal["peaks", "weibull", "bathtub", "crossing"]
-Visits = Literal["wide", "narrow", "current-status"]
 
 FORMULA = "Interval(left, right) ~ x1 + x2 + x3 + x4"
 END_OF_STUDY = 6.0
@@ -21,8 +19,8 @@ VISIT_GAPS = {"narrow": 0.3, "wide": 1.5}
 def simulate(
     n: int = 1000,
     *,
-    truth: Truth = "peaks",
-    visits: Visits = "wide",
+    truth: HazardTruth = "peaks",
+    visits: HazardVisits = "wide",
     late_entry: bool = False,
     seed: Seed = 0,
 ) -> pd.DataFrame:
@@ -52,8 +50,7 @@ def simulate(
         the curves to compare with.
     """
     check_count("n", n, 1, MAX_ROWS)
-    if visits not in (*VISIT_GAPS, "current-status"):
-        raise InputError(f"visits must be wide, narrow or current-status, not {visits!r}.")
+    check_choice("visits", visits, get_args(HazardVisits))
     random = stream(root_seed(seed))
     candidates = 3 * n + 50 if late_entry else n
     people = pd.DataFrame({"x1": random.integers(0, 2, candidates)})
@@ -67,7 +64,7 @@ def simulate(
     return (frame.assign(entry=entry) if late_entry else frame).assign(true_time=time)
 
 
-def true_hazard(people: pd.DataFrame, times: Floats, truth: Truth = "peaks") -> Floats:
+def true_hazard(people: pd.DataFrame, times: Floats, truth: HazardTruth = "peaks") -> Floats:
     """The hazard behind :func:`simulate`, with a row for each person and a column for each time."""
     times, step = np.asarray(times, dtype=float), 1e-5
     cumulative = _cumulative_hazard(people, truth)
@@ -75,14 +72,15 @@ def true_hazard(people: pd.DataFrame, times: Floats, truth: Truth = "peaks") -> 
     return (cumulative(times + step) - cumulative(earlier)) / (times + step - earlier)
 
 
-def true_survival(people: pd.DataFrame, times: Floats, truth: Truth = "peaks") -> Floats:
+def true_survival(people: pd.DataFrame, times: Floats, truth: HazardTruth = "peaks") -> Floats:
     """The survival behind :func:`simulate`, with a row for each person and a column for each time."""
     return np.exp(-_cumulative_hazard(people, truth)(np.asarray(times, dtype=float)))
 
 
-def _cumulative_hazard(people: pd.DataFrame, truth: Truth) -> Callable[[Floats], Floats]:
+def _cumulative_hazard(people: pd.DataFrame, truth: HazardTruth) -> Callable[[Floats], Floats]:
     from scipy.special import ndtr
 
+    check_choice("truth", truth, get_args(HazardTruth))
     x1, x2, x3 = (people[name].to_numpy(float)[:, None] for name in ("x1", "x2", "x3"))
 
     def bump(t: Floats, centre: float, width: float) -> Floats:
@@ -107,10 +105,9 @@ def _cumulative_hazard(people: pd.DataFrame, truth: Truth) -> Callable[[Floats],
                     x1 == 1, np.log1p((t / 3) ** 2) * 0.3 + 0.6 * t / (1 + t), (t / 5.5) ** 2.2 + 0.04 * t
                 )
             )
-    raise InputError(f"truth must be peaks, weibull, bathtub or crossing, not {truth!r}.")
 
 
-def _event_times(people: pd.DataFrame, truth: Truth, targets: Floats) -> Floats:
+def _event_times(people: pd.DataFrame, truth: HazardTruth, targets: Floats) -> Floats:
     """Solve H(t) = target by bisection of log t."""
     cumulative = _cumulative_hazard(people, truth)
     log_time = np.zeros((len(people), 1))
@@ -120,7 +117,7 @@ def _event_times(people: pd.DataFrame, truth: Truth, targets: Floats) -> Floats:
 
 
 def _observe(
-    time: Floats, entry: Floats, visits: Visits, random: np.random.Generator
+    time: Floats, entry: Floats, visits: HazardVisits, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The last visit without the event, and the first with it."""
     n = len(time)

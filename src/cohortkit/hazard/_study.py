@@ -7,21 +7,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cohortkit.choices import HazardTruth, HazardVisits
 from cohortkit.compute import Floats, Scheduler, Seed, parallel_map, root_seed, stream, workers
 from cohortkit.errors import StatisticalWarning, check_count
 from cohortkit.hazard._curves import Fit, person_band
 from cohortkit.hazard._estimators import Options, estimate
 from cohortkit.hazard._fit import fit_hazard
 from cohortkit.hazard._network import fit_decayed_network
-from cohortkit.hazard._simulate import (
-    END_OF_STUDY,
-    FORMULA,
-    Truth,
-    Visits,
-    simulate,
-    true_hazard,
-    true_survival,
-)
+from cohortkit.hazard._simulate import END_OF_STUDY, FORMULA, simulate, true_hazard, true_survival
 from cohortkit.hazard._wording import MODEL_NAMES
 from cohortkit.report import Block, Bullets, Canvas, Document, Figure, Section, Table, series_style
 from cohortkit.text import Text
@@ -44,9 +37,9 @@ DESIGN_NAMES = {
 
 @dataclass(frozen=True)
 class Cell:
-    truth: Truth
+    truth: HazardTruth
     n: int
-    visits: Visits
+    visits: HazardVisits
     with_rivals: bool = True
 
     @property
@@ -141,15 +134,13 @@ def _replicate(seed: int, task: tuple[int, int]) -> list[dict[str, float | str]]
     hazard, survival = true_hazard(fresh, TIMES, cell.truth), true_survival(fresh, TIMES, cell.truth)
     with warnings.catch_warnings(action="ignore", category=StatisticalWarning):
         result = fit_hazard(FORMULA, data, seed=random)
-        cohort, own_seed = result.cohort(), result.settings["seed"]
+        cohort, options = result.cohort(), Options(seed=result.settings["seed"])
         fits: dict[str, Fit] = {"network": result.model.fit}
         for name in RIVALS if cell.with_rivals else ():
             if name == "decayed-network":
-                fits[name] = fit_decayed_network(cohort.rows, cohort.x, own_seed)
+                fits[name] = fit_decayed_network(cohort.rows, cohort.x, options.seed)
             else:
-                fits[name] = estimate(name, cohort.rows, cohort.x, COVARIATES, None, Options(seed=own_seed))[
-                    0
-                ]
+                fits[name], _ = estimate(name, cohort.rows, cohort.x, COVARIATES, None, options)
     records: list[dict[str, float | str]] = []
     for name, fit in fits.items():
         record = {

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from cohortkit.hazard._classic import StepFit
 from cohortkit.hazard._estimators import SMOOTH_MODELS
 from cohortkit.hazard._model import HazardModel
 from cohortkit.hazard._network import Ensemble
@@ -29,25 +30,37 @@ RATIO_NAMES = {
 }
 _TURNBULL = (
     "Turnbull BW. The empirical distribution function with arbitrarily grouped, censored and truncated data. "
-    "J R Stat Soc B 1976;38:290-295."
+    "J R Stat Soc B. 1976;38:290-295."
 )
 _FINKELSTEIN = (
     "Finkelstein DM. A proportional hazards model for interval-censored failure time data. "
-    "Biometrics 1986;42:845-854."
+    "Biometrics. 1986;42:845-854."
 )
 _SMOOTHING = (
-    "Eilers PHC, Marx BD. Flexible smoothing with B-splines and penalties. Stat Sci 1996;11:89-121.",
+    "Eilers PHC, Marx BD. Flexible smoothing with B-splines and penalties. Stat Sci. 1996;11:89-121.",
     "Wood SN, Fasiolo M. A generalized Fellner-Schall method for smoothing parameter optimization with "
-    "application to Tweedie location, scale and shape models. Biometrics 2017;73:1071-1081.",
+    "application to Tweedie location, scale and shape models. Biometrics. 2017;73:1071-1081.",
 )
-_RUBIN = "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; 1987."
+_RUBIN = "Rubin DB. Multiple imputation for nonresponse in surveys. New York: Wiley; 1987."
+_COX_SNELL = "Cox DR, Snell EJ. A general definition of residuals. J R Stat Soc B. 1968;30:248-275."
+_VERMUNT = (
+    "Vermunt JK. Latent class modeling with covariates: two improved three-step approaches. "
+    "Polit Anal. 2010;18:450-469."
+)
 
 
-def ratio_column(terms: pd.DataFrame) -> str | None:
-    """The column of ``tidy()`` that states each effect as a ratio, if the model has covariates."""
+def effects_of(terms: pd.DataFrame) -> tuple[Text, pd.DataFrame] | None:
+    """The ratio to quote from ``tidy()``: its name, and the rows that have one, with it as the estimate."""
     if "risk_difference" in terms:
-        return "estimate"
-    return next((name for name in RATIO_NAMES if name in terms and terms[name].notna().any()), None)
+        return Text("Risk ratio"), terms
+    for name, label in RATIO_NAMES.items():
+        if name in terms and terms[name].notna().any():
+            quoted = terms.get(f"corrected_{name}", terms[name])
+            table = terms.assign(
+                estimate=quoted, conf_low=terms[f"{name}_low"], conf_high=terms[f"{name}_high"]
+            )
+            return label, table[quoted.notna()]
+    return None
 
 
 def contrast(compared: str, reference: str) -> Text:
@@ -60,15 +73,36 @@ def moment(model: HazardModel, time: float) -> Text:
     return Text("time {time:.4g}", time=time)
 
 
+def duration(model: HazardModel, length: float) -> str:
+    return f"{float(f'{length:.3g}'):g} {model.time_unit or ''}".rstrip()
+
+
+def hazard_label(model: HazardModel) -> Text:
+    if model.time_unit:
+        return Text("Hazard ({unit}⁻¹)", unit=model.time_unit)
+    return Text("Hazard (per unit of time)")
+
+
 def time_label(model: HazardModel) -> Text:
     if model.time_unit:
         return Text("Time ({unit})", unit=model.time_unit)
     return Text("Time (in the unit of “{column}”)", column=model.time_source)
 
 
-def references(model: HazardModel, name: str) -> list[str]:
-    own = _SMOOTHING if name in SMOOTH_MODELS else (_RUBIN,) if name == "imputed-network" else ()
-    return [*own, _TURNBULL, *([_FINKELSTEIN] if model.design.terms else [])]
+def references(model: HazardModel, settings: Mapping[str, Any]) -> list[str]:
+    name = settings["model"]
+    return [
+        *(_SMOOTHING if name in SMOOTH_MODELS else ()),
+        *([_RUBIN] if name == "imputed-network" else ()),
+        *([_COX_SNELL] if is_corrected(model) else ()),
+        *([_VERMUNT] if settings["profiles"] else ()),
+        _TURNBULL,
+        *([_FINKELSTEIN] if model.design.terms else ()),
+    ]
+
+
+def is_corrected(model: HazardModel) -> bool:
+    return isinstance(model.fit, StepFit) and model.fit.bias is not None
 
 
 def assumptions(settings: Mapping[str, Any], late_entry: bool) -> Iterator[Text]:
@@ -121,18 +155,23 @@ def methods(model: HazardModel, settings: Mapping[str, Any], late_entry: bool) -
     elif name != "imputed-network":
         yield Text("Standard errors came from the observed information, and bands from the delta method.")
     if settings["cluster"]:
-        yield Text("Uncertainty allowed for dependence within {name}.", name=settings["cluster"])
+        yield Text(
+            "Uncertainty allowed for dependence within {name}, and for the number of clusters.",
+            name=settings["cluster"],
+        )
     yield Text(
         "Intervals and bands are pointwise, at the {level:g}% level. Population curves average people's "
-        "survival, and take their covariates as given.",
+        "survival, and their bands allow for the sampling of those people.",
         level=100 * settings["confidence"],
     )
     if name in SMOOTH_MODELS:
         yield Text("A peak was claimed if at least 95% of draws from the fit's uncertainty showed it.")
+    if name != "turnbull":
+        yield Text("The fit was checked against the nonparametric estimate of Turnbull (1976).")
     if model.design.terms:
         yield Text(
             "Standardised results set one covariate for everybody. The log-rank test is the score test of "
-            "the Cox model."
+            "the Cox model (Finkelstein 1986)."
         )
     if model.comparison is not None:
         yield Text("Models were compared by their log-likelihood under five-fold cross-validation.")
@@ -145,8 +184,9 @@ def _estimator(model: HazardModel, settings: Mapping[str, Any]) -> Iterator[Text
     if name in SMOOTH_MODELS and isinstance(fit, Ensemble):
         yield Text(
             "A piecewise-exponential model was fitted to the interval likelihood, without imputation. The "
-            "log hazard and each effect were penalised cubic splines of time, whose smoothness was chosen "
-            "by approximate marginal likelihood."
+            "log hazard was a multiple of log time plus a penalised cubic spline of time (Eilers and Marx "
+            "1996), and each effect was such a spline. Smoothness was chosen by approximate marginal "
+            "likelihood (Wood and Fasiolo 2017)."
         )
         if fit.units:
             yield Text(
@@ -159,13 +199,13 @@ def _estimator(model: HazardModel, settings: Mapping[str, Any]) -> Iterator[Text
         yield Text(
             "Event times were imputed {count} times from an exponential regression. A "
             "piecewise-exponential network with {units} sigmoid units, chosen by AIC, was trained on each "
-            "set by gradient descent, and log hazards were pooled by Rubin's rules.",
+            "set by gradient descent, and log hazards were pooled by the rules of Rubin (1987).",
             count=len(fit.members),
             units=fit.units,
         )
     elif name == "turnbull":
         yield Text(
-            "Survival was estimated by Turnbull's nonparametric maximum likelihood. Its bands are "
+            "Survival was estimated by nonparametric maximum likelihood (Turnbull 1976). Its bands are "
             "approximate."
         )
     elif name in ("cox", "proportional-odds"):
@@ -177,8 +217,13 @@ def _estimator(model: HazardModel, settings: Mapping[str, Any]) -> Iterator[Text
             "{model}: an accelerated failure time regression was fitted by maximum likelihood.",
             model=MODEL_NAMES[name],
         )
+    if is_corrected(model):
+        yield Text(
+            "Ratios, their intervals and Wald p values were corrected for small-sample bias, by a formula "
+            "adapted from Cox and Snell (1968)."
+        )
     if settings["profiles"]:
         yield Text(
             "The likelihood summed over each person's possible latent profiles, weighted by the profile "
-            "model's chances of misclassification."
+            "model's chances of misclassification (Vermunt 2010)."
         )

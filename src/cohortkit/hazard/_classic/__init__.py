@@ -2,9 +2,9 @@
 
 from cohortkit.hazard._classic._curves import Kind
 from cohortkit.hazard._classic._entry import PARAMETRIC_MODELS, fit_classic, fit_turnbull
-from cohortkit.hazard._classic._inference import ALL_TERMS, ChiSquare, log_rank, term_tests
 from cohortkit.hazard._classic._latent import fit_latent
 from cohortkit.hazard._classic._parametric_model import ParametricFit
+from cohortkit.hazard._classic._significance import ALL_TERMS, log_rank, term_tests
 from cohortkit.hazard._classic._step_fit import STEP_MODELS
 from cohortkit.hazard._classic._step_model import StepFit
 
@@ -12,7 +12,6 @@ __all__ = [
     "ALL_TERMS",
     "PARAMETRIC_MODELS",
     "STEP_MODELS",
-    "ChiSquare",
     "Kind",
     "ParametricFit",
     "StepFit",

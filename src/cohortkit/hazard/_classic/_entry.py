@@ -6,9 +6,10 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import InputError
-from cohortkit.hazard._classic._inference import bootstrapped, informative
+from cohortkit.hazard._classic._bootstrap import bootstrapped
 from cohortkit.hazard._classic._parametric_fit import fit_parametric
 from cohortkit.hazard._classic._parametric_model import FAMILIES, ParametricFit
+from cohortkit.hazard._classic._refit import informative
 from cohortkit.hazard._classic._step_fit import STEP_MODELS, fit_steps
 from cohortkit.hazard._classic._step_model import StepFit
 from cohortkit.hazard._intervals import Intervals

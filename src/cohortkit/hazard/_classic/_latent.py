@@ -12,7 +12,6 @@ import numpy as np
 
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError
-from cohortkit.hazard._classic._inference import informative_rows
 from cohortkit.hazard._classic._newton import Expansion, cluster_root, maximise
 from cohortkit.hazard._classic._parametric_fit import TOLERANCE, LogTimes, ParametricLikelihood, describe
 from cohortkit.hazard._classic._parametric_model import ParametricFit
@@ -100,7 +99,7 @@ def fit_latent(
     """
     if np.linalg.svd(errors, compute_uv=False)[-1] < 1e-3:
         raise FitError("The assignments cannot tell some profiles apart. Fit fewer profiles.")
-    keep = informative_rows(rows)
+    keep = rows.informative
     rows, assigned, stacked = rows.take(keep), assigned[keep], np.array([x[keep] for x in designs])
     columns = standardise(stacked[assigned, np.arange(len(rows))], rows.weights)
     shared = (stacked == stacked[0]).all(axis=(0, 1))
@@ -123,5 +122,6 @@ def fit_latent(
     best = maximise(likelihood.expand, start, TOLERANCE * rows.weights.sum())
     root = inverse_root(best.expansion.information)
     if clusters is not None:
-        root = cluster_root(root, likelihood.expand_with_scores(best.theta)[1], clusters[keep])
+        scores = likelihood.expand_with_scores(best.theta)[1]
+        root = cluster_root(root, scores, clusters[keep], columns.z, rows.weights)
     return describe(model, best, root, columns, times.origin, list(names))

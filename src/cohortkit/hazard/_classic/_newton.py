@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError
-from cohortkit.hazard._matrices import inverse_root, square_root
+from cohortkit.hazard._matrices import few_clusters_factor, inverse_root, square_root
 from cohortkit.text import Text
 
 _MAX_ITERATIONS = 200
@@ -63,18 +63,17 @@ def ascent_step(information: Floats, gradient: Floats) -> Floats:
     return root @ (gradient @ root)
 
 
-def cluster_root(root: Floats, scores: Floats, clusters: Ints) -> Floats:
+def cluster_root(root: Floats, scores: Floats, clusters: Ints, z: Floats, weights: Floats) -> Floats:
     """The root of the sandwich covariance, from the model's own and each row's score (dense or sparse)."""
     from scipy import sparse
 
     labels, codes = np.unique(clusters, return_inverse=True)
-    count = len(labels)
-    if count < 2:
+    if len(labels) < 2:
         raise InputError("All rows are in one cluster, so their uncertainty cannot be estimated.")
     totals = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ scores
     spread = totals.T @ totals
     spread = spread.toarray() if sparse.issparse(spread) else spread
-    return root @ square_root(root.T @ spread @ root * (count / (count - 1)))
+    return root @ square_root(root.T @ spread @ root * few_clusters_factor(z, weights, codes))
 
 
 def name_diverging(names: list[str], diverging: Bools) -> tuple[Text, ...]:

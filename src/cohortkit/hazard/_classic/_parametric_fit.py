@@ -135,7 +135,8 @@ def fit_parametric(
     best = likelihood.maximise()
     root = inverse_root(best.expansion.information)
     if clusters is not None:
-        root = cluster_root(root, likelihood.scores(likelihood.terms(best.theta), len(root)), clusters)
+        scores = likelihood.scores(likelihood.terms(best.theta), len(root))
+        root = cluster_root(root, scores, clusters, columns.z, rows.weights)
     return describe(model, best, root, columns, likelihood.times.origin, names)
 
 

@@ -36,10 +36,6 @@ class ParametricFit(DeltaCurves):
     cautions: tuple[Text, ...]
 
     @property
-    def covariance(self) -> Floats:
-        return self.root @ self.root.T
-
-    @property
     def sigma(self) -> float:
         return float(np.exp(self.estimate[-1])) if self._has_sigma else 1.0
 

@@ -5,6 +5,7 @@ is the exact inverse information; beyond, the steps between two knots move toget
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -19,24 +20,42 @@ _MAX_KNOTS = 160
 
 
 @dataclass(frozen=True)
-class StepErrors:
-    """A root of the covariance of the baseline at `knots[1:]` and the coefficients, and their Newton step."""
+class Knots:
+    """The baseline's `values` that carry its errors. Node k is `share[k]` of the way past knot `below[k]`."""
 
-    knots: Floats
+    values: Floats
+    below: Ints
+    share: Floats
+
+    @classmethod
+    def of(cls, v: Floats) -> Self:
+        values = _choose_knots(v)
+        below = np.minimum(np.searchsorted(values, v, side="right") - 1, len(values) - 2)
+        return cls(values, below, (v - values[below]) / (values[below + 1] - values[below]))
+
+    def gather(self, by_node: Floats) -> Floats:
+        """A derivative in the knots, from one in the nodes."""
+        size, above = len(self.values), by_node * self.share
+        total = np.bincount(self.below, by_node - above, size) + np.bincount(self.below + 1, above, size)
+        return np.asarray(total, dtype=float)
+
+
+@dataclass(frozen=True)
+class StepErrors:
+    """A root of the covariance of the baseline at its knots, 0 apart, and of the coefficients.
+
+    `plain_root` ignores any clusters, and `step` is the Newton step.
+    """
+
+    knots: Knots
     root: Floats
+    plain_root: Floats
     step: Floats
 
 
 def step_errors(likelihood: StepLikelihood, point: Point, clusters: Ints | None) -> StepErrors:
-    knots = _choose_knots(point.v)
-    size, spans, z = len(knots), likelihood.spans, likelihood.z
-    knot = np.minimum(np.searchsorted(knots, point.v, side="right") - 1, size - 2)
-    share = (point.v - knots[knot]) / np.diff(knots)[knot]
-
-    def gather(by_node: Floats) -> Floats:
-        total = np.bincount(knot, by_node * (1 - share), size) + np.bincount(knot + 1, by_node * share, size)
-        return np.asarray(total, dtype=float)
-
+    knots, spans, z = Knots.of(point.v), likelihood.spans, likelihood.z
+    size, knot, share, gather = len(knots.values), knots.below, knots.share, knots.gather
     information = np.zeros((size + z.shape[1],) * 2)
     add_knot_edges(knot, share, spans.a, spans.b, point.rows[0], information)
     bend, each = point.nodes[:, 2], np.arange(size)
@@ -51,12 +70,11 @@ def step_errors(likelihood: StepLikelihood, point: Point, clusters: Ints | None)
         information[size:, size:] = weighted_gram(z, point.rows[2])
         gradient = np.append(gradient, point.rows[1] @ z)
     # On the scale of log v, as in the solver. The term vanishes at a finite maximum.
-    information[each[1:], each[1:]] -= gradient[1:size] / knots[1:]
-    root = inverse_root(information[1:, 1:])
-    step = root @ (gradient[1:] @ root)
+    information[each[1:], each[1:]] -= gradient[1:size] / knots.values[1:]
+    root = plain = inverse_root(information[1:, 1:])
     if clusters is not None:
-        root = cluster_root(root, _row_scores(likelihood, point, knot, share, size), clusters)
-    return StepErrors(knots, root, step)
+        root = cluster_root(plain, _row_scores(likelihood, point, knots), clusters, z, spans.weights)
+    return StepErrors(knots, root, plain, plain @ (gradient[1:] @ plain))
 
 
 def _choose_knots(v: Floats) -> Floats:
@@ -70,17 +88,17 @@ def _choose_knots(v: Floats) -> Floats:
     return np.asarray(levels[np.unique(np.r_[0:4, inner, steps - 3 : steps + 1])])
 
 
-def _row_scores(likelihood: StepLikelihood, point: Point, knot: Ints, share: Floats, size: int) -> Floats:
+def _row_scores(likelihood: StepLikelihood, point: Point, knots: Knots) -> Floats:
     """Each row's gradient in the knots and coefficients, as a sparse matrix."""
     from scipy import sparse
 
-    spans, n = likelihood.spans, len(likelihood.z)
+    spans, n, size = likelihood.spans, len(likelihood.z), len(knots.values)
     # Giving every row three nodes of its own turns the gradient by node into the gradient by row.
     touched = np.concatenate([spans.a, spans.b, spans.entry])
     own = np.arange(n)
     apart = Spans(own, np.where(spans.b == OPEN, OPEN, n + own), 2 * n + own, spans.weights, 3 * n)
     scores = replace(likelihood, spans=apart).at(point.v[touched], point.beta).gradient
-    owner, knot, share = np.tile(own, 3), knot[touched], share[touched]
+    owner, knot, share = np.tile(own, 3), knots.below[touched], knots.share[touched]
     by_knot = sparse.csr_array((scores * (1 - share), (owner, knot)), shape=(n, size))
     by_knot += sparse.csr_array((scores * share, (owner, knot + 1)), shape=(n, size))
     by_coefficient = sparse.csr_array(likelihood.z * point.rows[min(1, len(point.rows) - 1)][:, None])

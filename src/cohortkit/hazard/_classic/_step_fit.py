@@ -7,7 +7,8 @@ import numpy as np
 from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError, InputError
 from cohortkit.hazard._classic._newton import name_diverging
-from cohortkit.hazard._classic._step_errors import StepErrors, step_errors
+from cohortkit.hazard._classic._step_bias import coefficient_bias
+from cohortkit.hazard._classic._step_errors import step_errors
 from cohortkit.hazard._classic._step_kernels import DISTRIBUTION, HAZARD, ODDS
 from cohortkit.hazard._classic._step_model import StepFit
 from cohortkit.hazard._classic._step_solver import Point, StepLikelihood, maximise_steps
@@ -73,12 +74,15 @@ def fit_steps(
     likelihood, p = problem.likelihood, x.shape[1]
     point, converged = maximise_steps(likelihood)
     _check_finite(problem, point, names)
-    errors = StepErrors(np.zeros(1), np.zeros((0, 1)), np.zeros(0))
+    knots, root, last_step, bias = np.zeros(1), np.zeros((0, 1)), np.zeros(0), None
     if bands and len(point.v) > 1:
         errors = step_errors(likelihood, point, clusters)
-    knots, slopes = _as_hazard(likelihood.link, errors.knots)
-    last_step = errors.step[len(knots) - 1 :]
+        knots, slopes = _as_hazard(likelihood.link, errors.knots.values)
+        root = errors.root * np.append(slopes[1:], problem.per_unit)[:, None]
+        last_step = errors.step[len(knots) - 1 :]
     diverging = problem.columns.diverging(last_step)
+    if p and not diverging.any():
+        bias = coefficient_bias(likelihood, point, errors.knots, errors.plain_root) * problem.per_unit
     lower, upper, jumps = _intervals(problem.support, _as_hazard(likelihood.link, point.v)[0], rows)
     fit = StepFit(
         model=model,
@@ -91,7 +95,7 @@ def fit_steps(
         beta=point.beta * problem.per_unit,
         centre=problem.columns.centre,
         knots=knots,
-        root=errors.root * np.append(slopes[1:], problem.per_unit)[:, None],
+        root=root,
         runaway=np.sign(last_step * problem.per_unit) * diverging,
         log_likelihood=point.log_likelihood,
         n_parameters=len(jumps) - 1 + p,
@@ -99,6 +103,7 @@ def fit_steps(
         converged=converged,
         certificate=_certificate(point) if likelihood.link == DISTRIBUTION else None,
         cautions=name_diverging(names, diverging),
+        bias=bias,
     )
     if start:
         fit = _given_survival_to(fit, start)

@@ -34,6 +34,8 @@ class StepFit(DeltaCurves):
         A bound on the distance to the maximum log-likelihood, for Turnbull's estimate without late entry.
     smooth
         Whether curves use the binned hazard in place of the jumps.
+    bias
+        The estimated bias of `beta`, unless a coefficient is infinite.
     """
 
     model: str
@@ -55,6 +57,7 @@ class StepFit(DeltaCurves):
     certificate: float | None
     cautions: tuple[Text, ...]
     smooth: bool = False
+    bias: Floats | None = None
 
     @property
     def mass(self) -> Floats:

@@ -197,7 +197,7 @@ class _Laplacian:
             residual -= length * product
             smoothed = precondition(residual)
             previous, size = size, np.vecdot(residual, smoothed)[:, None]
-            if (size <= 1e-10 * initial).all():
+            if (size <= 1e-6 * initial).all():
                 break
             direction = smoothed + size / (previous + tiny) * direction
         return solution

@@ -61,14 +61,12 @@ class Likelihood:
 
     def __init__(self, rows: Intervals, inputs: Floats, layout: Layout) -> None:
         self.layout, self.people = layout, float(rows.weights.sum())
-        end = np.where(np.isfinite(rows.right), rows.right, rows.left)
+        end = rows.last_seen
         last_bin = bin_of(layout.edges, end)
         self.order = np.argsort(last_bin.astype(np.int16), kind="stable")
         self.inputs = inputs.T[:, self.order]
-        self.spans = np.stack([rows.entry, np.maximum(rows.left, rows.entry), end, rows.weights])[
-            :, self.order
-        ]
-        self.exact_bin = np.where(rows.left == rows.right, last_bin, -1)[self.order]
+        self.spans = np.stack([rows.entry, rows.left, end, rows.weights])[:, self.order]
+        self.exact_bin = np.where(rows.exact, last_bin, -1)[self.order]
         self._blocks = (
             _in_blocks(self.inputs, 0.0),
             _in_blocks(self.spans, 0.0),

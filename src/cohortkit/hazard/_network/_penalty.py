@@ -17,6 +17,9 @@ BAND_CAPS = {
 }
 # First differences pull an effect towards a constant; second differences keep its peaks round.
 BEND_WEIGHT = 3.0
+# Beside its smooth part, the baseline has a term k log t, and this is the prior variance of k. Without it
+# the hazard would level off before the first visits, and bands would exclude one that starts from 0.
+POWER_VARIANCE = 4.0
 HIDDEN_PRECISION = 12.0
 # Beyond this many people that precision grows with them, or the units would drift along a flat valley.
 MANY_PEOPLE = 16_000
@@ -37,6 +40,8 @@ class Penalty:
         self._mean = np.full((curves, curves), curves**-2.0)
         self._constant, self._hidden = row == 0, row >= layout.inputs
         self._linear = ~self._constant & ~self._hidden
+        middles = (layout.edges[:-1] + layout.edges[1:]) / 2
+        self._log_time = np.linalg.lstsq(layout.basis, np.log(middles), rcond=None)[0]
         self._groups = (
             (self._constant, self._rough, curves - 1),
             (self._linear, self._rough, curves - 1),
@@ -51,6 +56,8 @@ class Penalty:
         blocks = levels[:, None, None] * self._mean
         for strength, (members, form, _) in zip(strengths, self._groups, strict=True):
             blocks[members] += strength * form
+        power, variance = self._power(strengths[0])
+        blocks[0] -= np.outer(power, power) / variance
         outer = np.zeros((layout.features, layout.curves) * 2)
         outer[row, :, row] = blocks
         matrix = np.eye(layout.size) * self._hold
@@ -60,9 +67,14 @@ class Penalty:
     def update(self, strengths: Floats, parameters: Floats, covariance: Floats) -> tuple[Floats, bool]:
         """One Fellner-Schall step towards the largest marginal likelihood, and whether it was negligible."""
         layout, row = self.layout, np.arange(self.layout.features)
-        outer, _ = layout.split(parameters)
+        outer = layout.split(parameters)[0].copy()
         cut = layout.outer_size
         spread = covariance[:cut, :cut].reshape(outer.shape * 2)[row, :, row]
+        # The baseline's strength is that of its smooth part alone.
+        power, variance = self._power(strengths[0])
+        smooth = np.eye(layout.curves) - np.outer(self._log_time, power)
+        outer[0] = smooth @ outer[0]
+        spread[0] = smooth @ spread[0] @ smooth.T + variance * np.outer(self._log_time, self._log_time)
         updated, settled = strengths.copy(), True
         for group, (members, form, rank) in enumerate(self._groups):
             if members.any():
@@ -72,6 +84,12 @@ class Penalty:
                 updated[group] = np.clip(strengths[group] * factor, *STRENGTH_LIMITS)
                 settled &= bool(abs(freedom * np.log(updated[group] / strengths[group])) < 0.1)
         return updated, settled
+
+    def _power(self, strength: float) -> tuple[Floats, float]:
+        """The weights that give the mean of k from the baseline's row of C, and k's variance around that."""
+        pull = strength * self._rough @ self._log_time
+        variance = 1 / float(self._log_time @ pull + 1 / POWER_VARIANCE)
+        return pull * variance, variance
 
 
 def band_caps(coarseness: float) -> Floats:

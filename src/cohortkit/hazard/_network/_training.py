@@ -7,7 +7,7 @@ import numpy as np
 from cohortkit.compute import Floats, Ints, parallel_map, stream, workers
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._matrices import inverse_root, standardise
+from cohortkit.hazard._matrices import few_clusters_factor, inverse, inverse_root, standardise
 from cohortkit.hazard._network._bins import BINS, TimeScale, spline_basis
 from cohortkit.hazard._network._ensemble import Ensemble
 from cohortkit.hazard._network._kernels import quasi_newton_step
@@ -22,8 +22,8 @@ ROUNDS = 12
 # The information costs more than a round, and changes ever more slowly.
 FRESH_ROUNDS = (1, 3, 7)
 STEPS = 25
-# Past this many rows, early rounds and preconditioners come from a sample of this size.
-SAMPLE_ROWS = 8_000
+# Past this many rows, early rounds and preconditioners come from a sample: this share, or at most this many.
+SAMPLE_ROWS, SAMPLE_SHARE = 8_000, 0.4
 FULL_ROUNDS = 4
 # Gains in penalised log-likelihood: too small for another step, and too large to call the fit converged.
 NEGLIGIBLE_GAIN = 1e-3
@@ -109,22 +109,17 @@ def network_inputs(x: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     return np.column_stack([np.ones(len(x)), columns.z]), columns.centre, columns.scale
 
 
-def _inverse(precision: Floats) -> Floats:
-    root = inverse_root(precision)
-    return root @ root.T
-
-
 def _problem(
     rows: Intervals, inputs: Floats, layout: Layout, clusters: Ints | None, caps: Floats, seed: int
 ) -> Problem:
     likelihood, bendable = Likelihood(rows, inputs, layout), _bendable(inputs)
-    if len(rows) <= 2 * SAMPLE_ROWS:
+    if len(rows) <= SAMPLE_ROWS:
         return Problem(rows, inputs, clusters, likelihood, likelihood, likelihood, caps, bendable, seed)
     # Events and heavy rows carry the information, so they are kept with a higher chance.
     share = np.zeros(len(rows))
     for stratum in (rows.event, ~rows.event):
         share[stratum] = rows.weights[stratum] / rows.weights[stratum].sum()
-    chance = np.minimum(share * SAMPLE_ROWS / share.sum(), 1.0)
+    chance = np.minimum(share * min(SAMPLE_ROWS, SAMPLE_SHARE * len(rows)) / share.sum(), 1.0)
     kept = np.flatnonzero(stream(seed, SAMPLE_STREAM).random(len(rows)) < chance)
     sample = replace(rows.take(kept), weights=rows.weights[kept] / chance[kept])
     early = replace(sample, weights=sample.weights / (sample.weights / rows.weights[kept]).mean())
@@ -142,7 +137,7 @@ def _design_effect(rows: Intervals, inputs: Floats, layout: Layout, clusters: In
     with workers(1):
         parameters = _train(problem, stream(seed, MEMBER_STREAM)).parameters
         information = problem.likelihood.information(parameters)
-        covariance = _inverse(information + Penalty(problem.likelihood).matrix(START_STRENGTHS))
+        covariance = inverse(information + Penalty(problem.likelihood).matrix(START_STRENGTHS))
         spread = problem.likelihood.score_spread(parameters, clusters)
     return max(float(np.sum(covariance * spread) / np.sum(covariance * information)), 1.0)
 
@@ -173,8 +168,8 @@ def _with_uncertainty(problem: Problem, state: State) -> Member:
     shift = root.T @ (prior - cautious) @ offset
     filling = np.eye(len(root))
     if problem.clusters is not None:
-        count = problem.clusters.max() + 1
-        spread = likelihood.score_spread(state.parameters, problem.clusters) * count / (count - 1)
+        spread = likelihood.score_spread(state.parameters, problem.clusters)
+        spread *= few_clusters_factor(problem.inputs[:, 1:], problem.rows.weights, problem.clusters)
         filling = root.T @ (spread + cautious) @ root
     return Member(
         parameters=state.parameters,
@@ -224,13 +219,13 @@ def _rounds(
     information, settled = guide.information(parameters), False
     for done in range(1, rounds + 1):
         prior = penalty.matrix(strengths)
-        covariance = _inverse(information + prior)
+        covariance = inverse(information + prior)
         parameters = minimise(likelihood, prior, state.centre, parameters, covariance)
         if settled or done == rounds:
             break
         if done in fresh:
             information = guide.information(parameters)
-            covariance = _inverse(information + prior)
+            covariance = inverse(information + prior)
         strengths, settled = penalty.update(strengths, parameters, covariance)
     return State(parameters, state.centre, strengths)
 
