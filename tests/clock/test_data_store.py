@@ -179,6 +179,9 @@ def test_frames_of_every_shape(tmp_path):
     ):
         assert_same(source)
     assert_same(tmp_path / "betas.xlsx")
+    assert as_frame(BETAS["S00002"]).equals(BETAS[["S00002"]])
+    with pytest.raises(InputError, match="give the matrix first"):
+        as_frame(COHORT.samples)
     assert_same(BETAS.T.assign(age=50, sex="F"))
     np.testing.assert_allclose(as_frame(percent := 100 * BETAS), BETAS, atol=1e-6)
     pd.testing.assert_frame_equal(percent, 100 * before)

@@ -129,7 +129,7 @@ def _forget(stages: Path) -> None:
     for path in (*stages.glob("stage-*.npz"), *stages.glob("?" * 24 + ".store")):
         path.unlink(missing_ok=True)
     for draft in stages.glob(".*.unfinished"):  # left by a run that was killed
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+        (shutil.rmtree if draft.is_dir() else Path.unlink)(draft)
     with suppress(OSError):
         stages.rmdir()
 

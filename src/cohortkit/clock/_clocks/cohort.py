@@ -7,7 +7,7 @@ import numpy as np
 from cohortkit.clock._clocks.age import prepare
 from cohortkit.clock._data import Matrix
 from cohortkit.clock._engine.folds import codes, make_folds
-from cohortkit.clock._engine.training import DEFAULT_MEMORY, MANY_SAMPLES, Training
+from cohortkit.clock._engine.training import DEFAULT_MEMORY, Training, usual_folds
 from cohortkit.clock._resume import Checkpoints
 from cohortkit.clock._stages.recipe import Recipe
 from cohortkit.compute import Bools, Floats, Ints, stream
@@ -67,7 +67,7 @@ class Plan:
         if donors < 4:
             raise InputError(f"A training set has only {donors} donors; use more folds or more samples.")
         if cohort.inner_labels is None:
-            count = self.inner_folds or (10 if len(chosen) < MANY_SAMPLES else 5)
+            count = self.inner_folds or usual_folds(len(chosen))
             folds = cohort.folds(chosen, min(count, donors), rng)
         elif not (folds := codes(cohort.inner_labels[chosen], len(chosen))).any():
             raise InputError("The inner_folds column must have at least two values within each training set.")

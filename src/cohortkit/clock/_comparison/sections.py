@@ -74,7 +74,7 @@ class Scored:
 
 def design(rows: int, cohort: Cohort, folds: int) -> Text:
     return Text(
-        "Of {rows:,} samples, {used:,} were trained on and scored, with {probes:,} probes; the rest lack "
+        "Of {rows:,} samples, {used:,} were trained on and scored, with {probes:,} probes; any others lack "
         "values or an age, or are cases. Every pipeline met the same {folds} outer folds, which keep donors "
         "together, and was tuned within each training set. Intervals for differences in mean absolute error "
         "(MAE) reflect the samples scored, not the variation between training sets. The best of many "
@@ -236,4 +236,4 @@ def _draw_scores(by_screen: dict[str, Floats], canvas: Canvas) -> None:
     ):
         axes.hist(values, bins=40, log=True, color=COLOURS[0])
         axes.locator_params(axis="x", nbins=5)
-        canvas.label(axes, x=_SCORE_AXES[screen], y=Text("Probes"))
+        canvas.label(axes, x=_SCORE_AXES[screen], y=Text("Number of probes"))

@@ -74,6 +74,8 @@ def _label(source: Any) -> _Labelled:
         return _from_anndata(source)
     if hasattr(source, "dims") and hasattr(source, "parent"):
         return _from_hdf5(source)
+    if isinstance(source, pd.Series):
+        return _from_frame(source.to_frame())
     if hasattr(source, "columns"):
         return _from_frame(source if isinstance(source, pd.DataFrame) else as_frame(source))
     raise InputError(

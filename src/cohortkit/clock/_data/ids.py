@@ -43,9 +43,10 @@ def choose_orientation(
     down, across = mostly_probes(rows), mostly_probes(columns)
     if down == across:
         if given is None:
+            hint = " If it is the sample sheet, give the matrix first." * ("age" in map(str.lower, columns))
             raise InputError(
                 f"Cannot tell which axis of {source} holds the probes: its rows are named {quote(rows)} and "
-                f"its columns {quote(columns)}. Set orientation to probes-in-rows or samples-in-rows."
+                f"its columns {quote(columns)}. Set orientation to probes-in-rows or samples-in-rows.{hint}"
             )
         return given
     found: MatrixOrientation = "probes-in-rows" if down else "samples-in-rows"
@@ -87,4 +88,4 @@ def check_ids(names: Sequence[str], kind: Literal["probe", "sample"], source: st
 
 def quote(names: Sequence[str]) -> str:
     """The first few names, for a message."""
-    return ", ".join(repr(str(name)[:40]) for name in names[:3]) + (", ..." if len(names) > 3 else "")
+    return ", ".join(repr(str(name)[:40]) for name in names[:3]) + (" and others" if len(names) > 3 else "")

@@ -142,6 +142,11 @@ class Training:
         return [np.concatenate(pieces, axis=-1) for pieces in zip(*outputs, strict=True)]
 
 
+def usual_folds(samples: int) -> int:
+    """How many inner folds tune a clock, unless the user says."""
+    return 10 if samples < MANY_SAMPLES else 5
+
+
 def inverse(scales: Floats) -> Floats:
     """One over each scale, and 0 for a scale of 0."""
     return np.asarray(np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0))

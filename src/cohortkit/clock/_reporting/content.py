@@ -159,19 +159,23 @@ def _disease_findings(result: "ClockResult") -> list[Text]:
         if np.isfinite(row.p_value)
     ]
     if len(evaluation.risks):
-        areas = evaluation.risks.set_index(["disease", "model"])["auc"]
+        rows = evaluation.risks.set_index(["disease", "model"])
         for disease in dict.fromkeys(evaluation.risks["disease"]):
-            values = {"disease": label(disease), "auc": areas[disease, PROBES]}
+            auc, std_error = rows.loc[(disease, PROBES), ["auc", "auc_std_error"]]
             findings.append(
                 Text(
-                    "The probes tell {disease} from controls with an AUC of {auc:.2f}; age and sex "
-                    "alone give {base:.2f}.",
-                    base=areas[disease, DEMOGRAPHICS],
-                    **values,
+                    "For {disease} against controls, the probes give an AUC of {auc:.2f} (SE {se:.2f}).",
+                    disease=label(disease),
+                    auc=auc,
+                    se=std_error,
                 )
-                if (disease, DEMOGRAPHICS) in areas
-                else Text("The probes tell {disease} from controls with an AUC of {auc:.2f}.", **values)
             )
+            if (disease, DEMOGRAPHICS) in rows.index:
+                findings[-1] = Text(
+                    "{finding} Age and sex alone give {auc:.2f}.",
+                    finding=findings[-1],
+                    auc=rows["auc"][disease, DEMOGRAPHICS],
+                )
     if "competition_score" in evaluation.overall and result.settings.get("train_on") != "controls":
         findings.append(
             Text(
@@ -198,12 +202,14 @@ def _figures(result: "ClockResult") -> list[Figure]:
     elif np.isfinite(subjects.predicted).any():
         figures.append(result.figure("ages", Text("Predicted ages.")))
     if np.isfinite(subjects.acceleration).any():
-        figures.append(
-            result.figure(
-                "acceleration",
-                Text("Age acceleration: predicted age less that of a typical control of the same age."),
+        caption = Text("Age acceleration: predicted age less that of a typical control of the same age.")
+        if len(evaluation.groups):
+            caption = Text(
+                "{caption} Boxes show the median and quartiles; whiskers reach up to 1.5 "
+                "interquartile ranges.",
+                caption=caption,
             )
-        )
+        figures.append(result.figure("acceleration", caption))
     for number, disease in enumerate(dict.fromkeys(evaluation.risks.get("disease", [])), 1):
         caption = Text(
             "The model of {disease}: ROC curve, and calibration with 95% intervals.", disease=label(disease)

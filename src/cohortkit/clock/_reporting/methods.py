@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cohortkit.clock._engine.training import usual_folds
 from cohortkit.clock._published import CITATIONS
 from cohortkit.clock._reporting.labels import stage
 from cohortkit.clock._stages.recipe import Recipe
+from cohortkit.clock._validation.evaluation import DEMOGRAPHICS
 from cohortkit.text import Text
 
 if TYPE_CHECKING:
@@ -65,9 +67,9 @@ def _preparation(settings: dict[str, Any]) -> list[Text]:
 
 def _learning(result: "ClockResult") -> list[Text]:
     settings, model, members = result.settings, result.model, _members(result)
-    sentences = [Text("Age was modelled by: {members}.", members=[stage(name) for name in members])]
+    sentences = [Text("The models of age were: {members}.", members=[stage(name) for name in members])]
     if model.tunings:
-        sentences.append(Text("Penalties were tuned by mean absolute error in inner folds."))
+        sentences.append(_tuning(result))
     if any("elastic-net" in name for name in members):
         sentences.append(
             Text(
@@ -86,6 +88,15 @@ def _learning(result: "ClockResult") -> list[Text]:
     if settings["cases_left_out"]:
         sentences.append(Text("Only controls were used to train the age model."))
     return sentences
+
+
+def _tuning(result: "ClockResult") -> Text:
+    folds = result.settings["inner_folds"] or usual_folds(int(result.evaluation.overall["n"]))
+    if isinstance(folds, str):
+        return Text(
+            "Penalties were tuned by mean absolute error in the folds of the column {folds}.", folds=folds
+        )
+    return Text("Penalties were tuned by mean absolute error in {folds} inner folds.", folds=folds)
 
 
 def _combination(settings: dict[str, Any]) -> Text:
@@ -137,6 +148,8 @@ def _intervals(result: "ClockResult") -> list[Text]:
             level=100 * result.model.confidence,
         )
     ]
+    if (interval := result.model.clock.interval) and interval.source == "studies":
+        sentences.append(Text("For new samples, those errors were of held-out studies."))
     if result.settings["interval"] == "scaled":
         sentences.append(Text("Their width varied smoothly with predicted age."))
     rule = Text(
@@ -223,6 +236,13 @@ def _risk(result: "ClockResult") -> list[Text]:
         sentences.append(Text("Age and sex entered those models without penalty."))
     if risks[0].ensemble.nonlinear:
         sentences.append(Text("Its probability was averaged with those of other classifiers."))
+    if DEMOGRAPHICS in set(result.evaluation.risks.get("model", [])):
+        sentences.append(
+            Text(
+                "The baselines were cross-validated logistic regressions on age and sex, with and "
+                "without acceleration."
+            )
+        )
     return sentences
 
 

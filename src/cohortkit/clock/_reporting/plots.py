@@ -26,7 +26,7 @@ def ages(result: "ClockResult", canvas: Canvas) -> None:
         axes = canvas.axes()
         axes.hist(predicted[np.isfinite(predicted)], bins="sturges", color=COLOURS[0], edgecolor="white")
         axes.yaxis.get_major_locator().set_params(integer=True)
-        canvas.label(axes, x=Text("Predicted age (years)"), y=Text("Samples"))
+        canvas.label(axes, x=Text("Predicted age (years)"), y=Text("Number of samples"))
         return
     axes = canvas.axes(width=4.4, height=4.4)
     both = np.concatenate([true[known], predicted[known]])
@@ -88,7 +88,7 @@ def acceleration(result: "ClockResult", canvas: Canvas) -> None:
         axes = canvas.axes(height=3)
         axes.hist(values[known], bins=min(40, 5 + known.sum() // 15), color=COLOURS[0], edgecolor="white")
         axes.yaxis.get_major_locator().set_params(integer=True)
-        canvas.label(axes, x=name, y=Text("Samples"))
+        canvas.label(axes, x=name, y=Text("Number of samples"))
         return
     levels = [groups["reference"].iloc[0], *groups["term"]]
     parts = [values[known & (disease == level)] for level in levels]
@@ -123,7 +123,8 @@ def tuning(result: "ClockResult", canvas: Canvas) -> None:
             axes.plot(curve.penalties, curve.errors, label=str(scale), **style)
             axes.plot(curve.penalties[curve.best], curve.errors[curve.best], "o", color=style["color"])
         axes.set_xscale("log")
-        canvas.label(axes, x=Text("Penalty"), y=Text("Inner-fold MAE (years)"), title=stage(family))
+        y = Text("Inner-fold MAE (years)") if family == families[0] else ""
+        canvas.label(axes, x=Text("Penalty"), y=y, title=str(stage(family)).capitalize())
     if len(tunings) > len(families):
         canvas.legend()
 
@@ -159,7 +160,7 @@ def risk(result: "ClockResult", canvas: Canvas, disease: str | None = None) -> N
     auc = evaluation.risks.loc[evaluation.risks["disease"] == disease, "auc"].iloc[0]
     left.plot(alarms / alarms[-1], hits / hits[-1], label=f"AUC {auc:.2f}", **series_style(0))
     canvas.legend(left, loc="lower right")
-    canvas.label(left, x=Text("1 - specificity"), y=Text("Sensitivity"), title=label(disease))
+    canvas.label(left, x=Text("1 − specificity"), y=Text("Sensitivity"), title=label(disease))
     bins = evaluation.calibration[evaluation.calibration["disease"] == disease]
     reach = np.abs(bins[["conf_low", "conf_high"]].to_numpy().T - bins["observed"].to_numpy())
     right.errorbar(bins["predicted"], bins["observed"], reach, fmt="o", color=COLOURS[0], elinewidth=1)

@@ -56,7 +56,8 @@ def accuracy(evaluation: Evaluation) -> list[Table]:
         return []
     frame = pd.DataFrame([evaluation.overall])[_ERRORS]
     note = Text(
-        "MAE: mean absolute error. Bias: mean of predicted minus true age. Slope: of predicted on true age."
+        "MAE: mean absolute error, with its standard error (SE). RMSE: root mean square error. r: "
+        "correlation with true age. Bias: mean of predicted minus true age. Slope: of predicted on true age."
     )
     return [
         Table(
@@ -98,7 +99,8 @@ def groups(evaluation: Evaluation) -> list[Table]:
         reference=label(evaluation.groups["reference"].iloc[0]),
     )
     frame = evaluation.groups.drop(columns="reference")
-    return [Table("acceleration", caption, frame, {"term": Text("Group")}, confidence=0.95)]
+    formats = dict.fromkeys(["estimate", "std_error"], ".2f")
+    return [Table("acceleration", caption, frame, {"term": Text("Group")}, formats, confidence=0.95)]
 
 
 def risks(evaluation: Evaluation) -> list[Table]:
@@ -111,8 +113,9 @@ def risks(evaluation: Evaluation) -> list[Table]:
         "Perfect calibration has an intercept of 0 and a slope of 1. There is no slope where the "
         "probabilities are constant, or separate the groups completely."
     )
+    areas = Text("AUC: area under the ROC curve. PR-AUC: area under the precision-recall curve.")
     return [
-        Table("risks", Text("Telling cases from controls."), frame[ranking], _HEADERS, _FORMATS),
+        Table("risks", Text("Telling cases from controls."), frame[ranking], _HEADERS, _FORMATS, note=areas),
         Table(
             "calibration",
             Text("Accuracy of the disease probabilities."),
