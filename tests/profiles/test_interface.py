@@ -87,6 +87,10 @@ def test_selecting_and_naming_need_no_refit(fitted, people, scales):
     assert fitted.model.fit.classes == 3
     with pytest.raises(ck.InputError, match="3 different names"):
         fitted.select(names=["a", "a", "b"])
+    with pytest.raises(ck.InputError, match="as a list"):
+        fitted.select(names={1: "a", 2: "b", 3: "c"})
+    with pytest.raises(ck.InputError, match="is an indicator"):
+        fitted.outcome_means("interest")
     with pytest.raises(ck.InputError, match="Classes: 1, 2, 3, 4"):
         fitted.select(9)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.optimize import root
 from scipy.special import expit
 
@@ -126,7 +127,14 @@ def test_with_certain_classes_the_corrections_are_ordinary_regressions(separated
 
 def test_a_separating_covariate_gets_no_interval(separated):
     for method in ("three-step", "bch"):
-        assert separated[0].covariate_effects(["g"], method=method).std_error.isna().all()
+        with pytest.warns(ck.StatisticalWarning, match="separates the profiles"):
+            assert separated[0].covariate_effects(["g"], method=method).std_error.isna().all()
+
+
+def test_the_interval_of_a_share_stays_between_0_and_1(people, scales):
+    data = people.assign(rare=np.where(people.id % 100 == 0, "yes", "no"))
+    shares = ck.fit_profiles(data, scales, classes=2, starts=5).outcome_means("rare")
+    assert (shares.conf_low.min(), shares.conf_high.max()) == (0, 1)
 
 
 def test_another_reference_gives_the_same_contrasts(fitted):
@@ -227,7 +235,8 @@ def ratings():
 
 
 def test_a_collapsed_solution_is_never_a_fit(ratings):
-    result = ck.fit_profiles(ratings, ["a", "yes"], classes=[1, 2], variances="varying", starts=5)
+    with pytest.warns(ck.StatisticalWarning, match="More profiles cannot be ruled out"):
+        result = ck.fit_profiles(ratings, ["a", "yes"], classes=[1, 2], variances="varying", starts=5)
     row = result.glance().iloc[1]
     assert not row.converged
     assert np.isnan([row.log_likelihood, row.bic, row.entropy]).all()
@@ -257,3 +266,23 @@ def test_an_unidentified_model_has_no_errors_even_where_bounds_would_lend_it_som
         result = ck.fit_profiles(data, categorical=["u", "v"], classes=2)
     assert result.tidy().std_error.isna().all()
     assert result.glance().vlmr_p.isna().all()
+
+
+@pytest.mark.parametrize(("seed", "classes", "best"), [(2, 2, -99647.8), (3, 3, -102141.0)])
+def test_one_start_is_not_misled_by_a_quick_climb_to_a_lower_maximum(seed, classes, best):
+    """`best` is scikit-learn's, and the highest of 120 runs."""
+    generator = np.random.default_rng(seed)
+    means, sds = generator.normal(0, 2, (4, 6)), generator.uniform(0.7, 1.3, (4, 6))
+    member = generator.integers(4, size=10_000)
+    data = pd.DataFrame(generator.normal(means[member], sds[member]), columns=list("abcdef"))
+    options = {"variances": "varying", "covariances": "varying", "starts": 1}
+    result = ck.fit_profiles(data, list(data), classes=classes, **options)
+    assert result.model.estimate.log_likelihood == pytest.approx(best, abs=0.1)
+
+
+def test_few_clusters_give_students_interval(people):
+    data = people.assign(site=people.id % 5)
+    with pytest.warns(ck.StatisticalWarning, match="only 5 clusters"):
+        row = ck.fit_profiles(data, "score", classes=1, cluster="site").tidy().set_index("term").loc["score"]
+    sites = data.groupby("site").score.mean()
+    assert_allclose([row.conf_low, row.conf_high], stats.t.interval(0.95, 4, sites.mean(), sites.sem()))

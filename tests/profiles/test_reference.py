@@ -136,10 +136,9 @@ def test_pisa_agrees_with_mplus(pisa, answers, index):
     if stored.get("note", "").startswith("Not a target"):
         assert pisa.select(stored["K"], "equal", "varying").model.fit.parameters == stored["n_parameters"]
         return
-    if "note" not in stored:
-        best = max(stored["loglik"], stored.get("best_known_loglik_own_calculation", -np.inf))
-        searched = pisa.select(stored["K"], stored["variance_structure"], stored["covariance_structure"])
-        assert searched.model.estimate.log_likelihood > best - tolerances["loglik"]
+    best = max(stored["loglik"], stored.get("best_known_loglik_own_calculation", -np.inf))
+    searched = pisa.select(stored["K"], stored["variance_structure"], stored["covariance_structure"])
+    assert searched.model.estimate.log_likelihood > best - tolerances["loglik"]
     check_mplus(from_mplus_estimates(pisa, fits, stored), stored, tolerances)
     if vuong := stored.get("vlmr_original_vuong_form_own_calculation"):
         row = from_mplus_estimates(pisa, fits, stored, vlmr="vuong").glance().iloc[0]
@@ -147,6 +146,13 @@ def test_pisa_agrees_with_mplus(pisa, answers, index):
             [row.vlmr_mean, row.vlmr_sd], [vuong["mean"], vuong["sd"]], atol=tolerances["vlmr_mean_sd"]
         )
         assert_allclose(row.vlmr_p, vuong["p"], atol=tolerances["vlmr_p"])
+
+
+def test_a_model_with_a_narrow_profile_is_set_beside_the_best_without_one(pisa):
+    assert "very narrow" not in repr(pisa[0].select(3, "varying"))
+    assert "without one, BIC favours 5 profiles with equal" in " ".join(
+        repr(pisa[0].select(5, "varying")).split()
+    )
 
 
 def test_pisa_with_blanks_agrees_with_stepmix(pisa, answers):

@@ -1,6 +1,6 @@
 """Relates the chosen profiles to columns that did not form them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
@@ -37,10 +37,11 @@ class Column:
         return np.asarray(np.isnan(self.values[:, 0]))
 
 
-def read_outcome(frame: pd.DataFrame, name: str, used: Bools) -> Column:
+def read_outcome(frame: pd.DataFrame, name: str, used: Bools, indicators: Sequence[str]) -> Column:
     """Words, labelled codes and ``C(name)`` are categories; anything else is a number."""
     declared = name not in frame.columns and name.startswith("C(") and name.endswith(")")
     name = tables.find_column(frame, name[2:-1].strip("` ") if declared else name)
+    _refuse_indicators("outcome", [name], indicators)
     if declared or tables.is_categorical(frame, name):
         item = tables.categories(frame, name).within(used)
         varies, levels = len(item.levels) > 1, item.levels
@@ -58,9 +59,12 @@ def read_outcome(frame: pd.DataFrame, name: str, used: Bools) -> Column:
     return Column(name, levels, values)
 
 
-def read_covariates(frame: pd.DataFrame, terms: Sequence[str], used: Bools) -> tuple[Design, Floats, Bools]:
+def read_covariates(
+    frame: pd.DataFrame, terms: Sequence[str], used: Bools, indicators: Sequence[str]
+) -> tuple[Design, Floats, Bools]:
     """The design, its values, and which of the `used` rows have every covariate."""
     covariates, complete = tables.covariates_of(frame, terms), used.copy()
+    _refuse_indicators("covariate", covariates.blanks, indicators)
     for blank in covariates.blanks.values():
         complete &= ~blank
     design, arrays = covariates.fit(complete)
@@ -71,11 +75,20 @@ def read_covariates(frame: pd.DataFrame, terms: Sequence[str], used: Bools) -> t
     return design, arrays.matrix, complete
 
 
+def _refuse_indicators(role: str, names: Iterable[str], indicators: Sequence[str]) -> None:
+    for name in names:
+        if name in indicators:
+            raise InputError(
+                f"{quoted(name)} is an indicator, so it differs between profiles by design and is no {role}."
+            )
+
+
 class Assignment:
     """The subjects under one chosen model."""
 
     def __init__(self, model: ProfilesModel, subjects: Subjects, rivals: Sequence[Mixture]) -> None:
         self.model, self.subjects, self._rivals = model, subjects, rivals
+        self._indicators = model.measurement.names
 
     @cached_property
     def posterior(self) -> Floats:
@@ -99,7 +112,9 @@ class Assignment:
 
     def covariates(self, terms: Sequence[str], method: str) -> CovariateFit:
         check_choice("The covariate method", method, get_args(ProfileCovariateMethod))
-        design, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used)
+        design, x, complete = read_covariates(
+            self.subjects.frame, terms, self.subjects.used, self._indicators
+        )
         (rows, sampling), estimate, refitted = self._among(complete), self.model.estimate, None
         if method == "one-step":
             if self.model.measurement.bounds is not None:
@@ -118,7 +133,7 @@ class Assignment:
 
     def outcome(self, name: str, method: str) -> OutcomeFit:
         check_choice("The outcome method", method, get_args(ProfileOutcomeMethod))
-        column = read_outcome(self.subjects.frame, name, self.subjects.used)
+        column = read_outcome(self.subjects.frame, name, self.subjects.used, self._indicators)
         complete = self.subjects.used & ~column.blank
         (rows, sampling), y, estimate = self._among(complete), column.values[complete], self.model.estimate
         weights = self.bch_weights()[rows]
@@ -131,12 +146,14 @@ class Assignment:
 
     def regression(self, outcome: str, terms: Sequence[str], slopes: str, confidence: float) -> pd.DataFrame:
         check_choice("slopes", slopes, ("equal", "varying"))
-        column = read_outcome(self.subjects.frame, outcome, self.subjects.used)
+        column = read_outcome(self.subjects.frame, outcome, self.subjects.used, self._indicators)
         if len(column.levels) > 2:
             raise InputError(
                 f"BCH regression needs a number or two levels, and {quoted(column.name)} has more."
             )
-        design, x, complete = read_covariates(self.subjects.frame, terms, self.subjects.used & ~column.blank)
+        design, x, complete = read_covariates(
+            self.subjects.frame, terms, self.subjects.used & ~column.blank, self._indicators
+        )
         (rows, sampling), names = self._among(complete), design.columns
         estimate, covariance = bch_regression(
             column.values[complete, -1],

@@ -118,6 +118,16 @@ def inadmissible_notes(model: ProfilesModel) -> list[Text]:
 def warnings_about(model: ProfilesModel) -> Iterator[Text]:
     """The warnings about the chosen model and what rests on it."""
     yield from (sentence for _, sentence in _concerns(model, model.fit))
+    larger = [fit for fit in model.fits if fit.classes > model.fit.classes]
+    if larger and not any(fit.estimate for fit in larger):
+        yield Text(
+            "More profiles cannot be ruled out, since no larger model has an admissible solution: {reason}.",
+            reason=why_inadmissible(model.measurement, larger[0]),
+        )
+    yield from auxiliary_warnings(model)
+
+
+def auxiliary_warnings(model: ProfilesModel) -> Iterator[Text]:
     if (model.covariates or model.outcomes) and model.estimate.entropy < LOW_ENTROPY:
         yield Text(
             "Entropy is only {entropy:.2f}, so the errors of covariate and outcome effects are "

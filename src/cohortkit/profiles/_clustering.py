@@ -1,12 +1,14 @@
 """Classical clustering of the same rows, and agreement between partitions."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
-from cohortkit.compute import Floats, Ints
+from cohortkit.compute import Floats, Ints, forked_map
 
 METHODS = ("average linkage", "Ward", "k-means")
+_ROWS_WORTH_A_PROCESS = 2000
 
 
 def linkage_trees(points: Floats) -> dict[str, Floats]:
@@ -14,7 +16,9 @@ def linkage_trees(points: Floats) -> dict[str, Floats]:
     from scipy.spatial.distance import pdist
 
     distances = pdist(points)
-    return {"average linkage": linkage(distances, "average"), "Ward": linkage(distances, "ward")}
+    link, methods = partial(linkage, distances), ["average", "ward"]
+    trees = forked_map(link, methods) if len(points) > _ROWS_WORTH_A_PROCESS else map(link, methods)
+    return dict(zip(METHODS[:2], trees, strict=True))
 
 
 def partitions(

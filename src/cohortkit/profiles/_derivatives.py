@@ -18,7 +18,7 @@ from cohortkit.profiles._structure import Mixture, Structure
 AT_BOUND = 30 * PROBABILITY_FLOOR
 FIXED = -1
 _LOG_2PI = float(np.log(2 * np.pi))
-_CHUNK_CELLS = 500_000
+_CHUNK_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -172,9 +172,9 @@ def _independent_normal(
     )
 
     def curvature(weights: Floats) -> Floats:
-        count, mixed = precision @ weights, np.diag(z @ weights / variances[:, 0])
+        count, mixed = precision @ weights, z @ weights / variances[:, 0]
         spread = (2 * gradient[data.continuous :] @ weights + 0.5 * count) / variances[:, 0]
-        return np.block([[np.diag(count), mixed], [mixed, np.diag(spread)]])
+        return np.diag(np.append(count, spread)) + np.diag(mixed, len(mixed)) + np.diag(mixed, -len(mixed))
 
     return curvature
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortkit import tables
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import FitError, InputError, as_list
+from cohortkit.errors import FitError, as_list
 from cohortkit.profiles._auxiliary import read_covariates, read_outcome
 from cohortkit.profiles._bootstrap import bootstrap_test
 from cohortkit.profiles._cautions import inadmissible_notes
@@ -24,7 +24,7 @@ from cohortkit.profiles._sequence import Solution, fit_mixtures
 from cohortkit.profiles._structure import COVARIANCES, VARIANCES, Structure
 from cohortkit.results import Record
 from cohortkit.results.classification import Classification
-from cohortkit.tables import Data, quoted
+from cohortkit.tables import Data
 from cohortkit.tables.limits import check_limit
 from cohortkit.text import Text
 
@@ -230,22 +230,8 @@ def _check_problem(
             "Use BIC.",
         )
     if settings["covariates"]:
-        _refuse_indicators(
-            "covariate", tables.covariates_of(frame, settings["covariates"]).blanks, measurement
-        )
-        read_covariates(frame, settings["covariates"], subjects.used)
-    _refuse_indicators(
-        "outcome",
-        [read_outcome(frame, name, subjects.used).name for name in settings["outcomes"]],
-        measurement,
-    )
+        read_covariates(frame, settings["covariates"], subjects.used, measurement.names)
+    for name in settings["outcomes"]:
+        read_outcome(frame, name, subjects.used, measurement.names)
     if settings["truth"] is not None:
         tables.categories(frame, settings["truth"])
-
-
-def _refuse_indicators(role: str, names: Iterable[str], measurement: Measurement) -> None:
-    for name in names:
-        if name in measurement.names:
-            raise InputError(
-                f"{quoted(name)} is an indicator, so it differs between profiles by design and is no {role}."
-            )

@@ -10,6 +10,8 @@ from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiat
 from cohortkit.profiles._layout import Indicators, group_columns
 from cohortkit.profiles._structure import Mixture
 
+FEW_CLUSTERS = 30
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -24,13 +26,28 @@ class Sampling:
             self.weights[rows], self.unequal, None if self.clusters is None else self.clusters[rows]
         )
 
+    def few_clusters(self) -> int:
+        """The number of clusters if it is too small for a plain sandwich, and otherwise 0."""
+        count = 0 if self.clusters is None else int(np.count_nonzero(np.bincount(self.clusters)))
+        return count if count < FEW_CLUSTERS else 0
+
+    def inflation(self) -> float:
+        """With few clusters a sandwich is too small and noisy; this makes its 95% interval Student's."""
+        if self.clusters is None or not self.few_clusters():
+            return 1.0
+        from scipy.special import ndtri, stdtrit
+
+        sizes = np.bincount(self.clusters, self.weights)
+        count = max(sizes.sum() ** 2 / (sizes @ sizes), 2.0)
+        return float(count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2)
+
     def outer(self, scores: Floats) -> Floats:
         """The estimated variance of the weighted sum of `scores`, which has a subject in each column."""
         if self.clusters is None:
             units = scores * (self.weights if self.unequal else np.sqrt(self.weights))
         else:
             units = np.array([np.bincount(self.clusters, row * self.weights) for row in scores])
-        return np.asarray(units @ units.T)
+        return np.asarray(units @ units.T * self.inflation())
 
 
 @dataclass(frozen=True)
@@ -84,7 +101,7 @@ def accumulate(
             units = units[:, 1:]
         sums.outer[:] += units[:, :-1] @ units[:, :-1].T
         open_cluster, carried = clusters[rows[-1]], units[:, -1]
-    sums.outer[:] += np.outer(carried, carried)
+    sums.outer[:] = (sums.outer + np.outer(carried, carried)) * sampling.inflation()
     return sums
 
 

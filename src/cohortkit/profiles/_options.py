@@ -31,7 +31,7 @@ def column_names(frame: pd.DataFrame, option: str, names: Columns | None) -> lis
 
 def class_counts(classes: int | Iterable[int]) -> list[int]:
     counts = set()
-    for count in classes if isinstance(classes, Iterable) else [classes]:
+    for count in classes if isinstance(classes, range) else as_list(classes):
         check_count("classes", count, 1, MAX_CLASSES)
         counts.add(int(count))
     if not counts:

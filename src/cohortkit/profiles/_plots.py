@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 12
 BRANCHES = 30
+_MOST_TICKS_ACROSS = 10
+_LETTERS_ACROSS = 66
 CRITERIA = {"aic": "AIC", "bic": "BIC", "sabic": "SABIC", "caic": "CAIC", "icl": "ICL", "awe": "AWE"}
 METHOD_NAMES = {
     PROFILES: Text("Latent profiles"),
@@ -60,14 +62,18 @@ def profiles(result: ProfilesResult, canvas: Canvas, scale: str | None = None) -
         shown = measurement.telling_categories
         names = [f"{name}: {level}" for name, level in np.array(measurement.categories)[shown]]
         parts.append((names, values("probability")[:, :, shown], Text("Probability")))
-    panels = canvas.panels(len(parts), columns=1, width=7.0, height=3.5)
+    counts = [len(ticks) for ticks, _, _ in parts]
+    if sum(counts) <= _MOST_TICKS_ACROSS:
+        panels = canvas.panels(len(parts), width=7.0, height=3.5, width_ratios=np.add(counts, 0.5))
+    else:
+        panels = canvas.panels(len(parts), columns=1, width=7.0, height=3.5 if len(parts) == 1 else 3.0)
     for axes, (ticks, (estimate, low, high), label) in zip(panels, parts, strict=True):
         for k in range(model.fit.classes):
             x = np.arange(len(ticks)) + min(0.05, 0.4 / model.fit.classes) * (k - (model.fit.classes - 1) / 2)
             style = series_style(k, markers=True)
             axes.plot(x, estimate[k], **style)
             axes.vlines(x, low[k], high[k], color=style["color"], linewidth=0.9)
-        _name_ticks(axes, ticks)
+        _name_ticks(axes, ticks, sum(counts) if sum(counts) <= _MOST_TICKS_ACROSS else len(ticks))
         canvas.label(axes, y=label)
     if measurement.categorical:
         panels[-1].set_ylim(-0.03, 1.03)
@@ -81,10 +87,11 @@ def _profile_legend(model: ProfilesModel, canvas: Canvas, axes: Any) -> None:
     canvas.legend(entries=dict(zip(labels, axes.lines[-len(labels) :], strict=True)))
 
 
-def _name_ticks(axes: Any, names: Sequence[str]) -> None:
+def _name_ticks(axes: Any, names: Sequence[str], across: int) -> None:
+    """`across` ticks share the width of the figure."""
     step = 1 + len(names) // 45
     labels = [name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}" for name in names[::step]]
-    slanted = max(map(len, labels)) * len(labels) > 66
+    slanted = max(map(len, labels)) * across > _LETTERS_ACROSS
     slant = {
         "rotation": 40 if len(labels) < 25 else 90,
         "ha": "right",

@@ -40,6 +40,7 @@ _REFERENCES = {
     "Polit Anal. 2010;18:450-469.",
     "rand": "Hubert L, Arabie P. Comparing partitions. J Classif. 1985;2:193-218.",
 }
+STRUCTURE_WORDS = {"zero": Text("zero"), "equal": Text("equal"), "varying": Text("varying")}
 _MOST_TRAITS = 4
 _DISTINCTIVE_SDS = 0.4
 
@@ -82,6 +83,8 @@ def broader_choice(model: ProfilesModel) -> list[Text]:
 
 
 def _described(model: ProfilesModel, fit: Fit) -> Text:
+    if not model.measurement.continuous:
+        return Text("{classes:|profile|profiles}", classes=fit.classes)
     structure = describe(fit.structure, model.measurement)
     return Text("{classes:|profile|profiles} with {structure}", classes=fit.classes, structure=structure)
 
@@ -222,14 +225,14 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
         )
     ]
     if model.measurement.continuous:
-        sentences += [
+        variances, covariances = (_either(settings[part]) for part in ("variances", "covariances"))
+        sentences.append(
             Text(
-                "Model {number} had {structure}.",
-                number=each.number,
-                structure=describe(each, model.measurement),
+                "Across classes, variances were {variances}, and covariances were {covariances}.",
+                variances=variances,
+                covariances=covariances,
             )
-            for each in dict.fromkeys(fit.structure for fit in model.fits)
-        ]
+        )
     if settings["starts"] >= THOROUGH_STARTS:
         sentences.append(
             Text(
@@ -326,6 +329,11 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
             )
         )
     return sentences
+
+
+def _either(words: list[str]) -> Text:
+    *others, last = (STRUCTURE_WORDS[word] for word in words)
+    return Text("{others} or {last}", others=others, last=last) if others else last
 
 
 def references(result: ProfilesResult, compared: bool) -> list[str]:

@@ -61,7 +61,6 @@ _HEADERS: dict[str, Text | str] = {
     "correlation": Text("Correlation"),
     "runs": Text("Runs"),
 }
-_STRUCTURE_WORDS = {"zero": Text("zero"), "equal": Text("equal"), "varying": Text("varying")}
 _FORMATS = {
     **dict.fromkeys([*CRITERIA, "estimated_count"], ",.1f"),
     "log_likelihood": ",.3f",
@@ -74,9 +73,16 @@ _FORMATS = {
 
 
 def _table(
-    name: str, caption: Text, frame: pd.DataFrame, confidence: float | None = None, note: Text | None = None
+    name: str,
+    caption: Text,
+    frame: pd.DataFrame,
+    confidence: float | None = None,
+    note: Text | None = None,
+    keys: int = 1,
 ) -> Table:
-    return Table(name, caption, frame, _HEADERS, _FORMATS, confidence, note)
+    if "profile" in frame:
+        frame = frame.assign(profile=list(map(profile_name, frame["profile"].tolist())))
+    return Table(name, caption, frame, _HEADERS, _FORMATS, confidence, note, keys)
 
 
 def _by_profile(
@@ -94,7 +100,15 @@ def _by_profile(
         for suffix, column in columns.items():
             frame[f"profile_{k + 1}{suffix}"] = rows.loc[rows["profile"] == label, column].to_numpy()
     headers = {f"profile_{k + 1}": profile_name(label) for k, label in enumerate(model.labels)}
+    spec = spec or (_common_decimals((rows["conf_high"] - rows["conf_low"]).dropna()) if confidence else "")
     return Table(name, caption, frame, headers, dict.fromkeys(headers, spec), confidence)
+
+
+def _common_decimals(widths: pd.Series) -> str:
+    """One format for all profiles, to two digits of the usual margin, unless the margins differ too much."""
+    if not (widths.min() > 1e-5 and widths.max() < 50 * widths.min()):
+        return ""
+    return f",.{max(1, 1 - int(np.floor(np.log10(widths.median() / 2))))}f"
 
 
 def _by_model(
@@ -108,10 +122,9 @@ def _by_model(
     notes[model.chosen].insert(0, Text("selected"))
     table = table.assign(
         notes=[Text("{notes}", notes=each) for each in notes],
-        **{key: table[key].map(_STRUCTURE_WORDS) for key in keys},
+        **{key: table[key].map(_prose.STRUCTURE_WORDS) for key in keys},
     )
-    frame = table[[*keys, "classes", *columns]]
-    return Table(name, caption, frame, _HEADERS, _FORMATS, note=note, keys=len(keys) + 1)
+    return _table(name, caption, table[[*keys, "classes", *columns]], note=note, keys=len(keys) + 1)
 
 
 def summary(result: ProfilesResult) -> list[Block]:
@@ -122,12 +135,15 @@ def summary(result: ProfilesResult) -> list[Block]:
     shown = shown.assign(
         term=shown["term"].astype(object).mask(shown["parameter"] == "proportion", Text("Share"))
     )
+    spec = ",.3f" if np.all(model.measurement.scales > 0.05) else ""
     return [
         _by_model(model, "models", Text("Models compared."), columns),
         _prose.choice(model),
         *_prose.broader_choice(model),
         _prose.search(model),
-        _by_profile(model, "profiles", Text("Each profile's share, means and probabilities."), shown),
+        _by_profile(
+            model, "profiles", Text("Each profile's share, means and probabilities."), shown, spec=spec
+        ),
         *_auxiliaries(result),
     ]
 
@@ -238,7 +254,13 @@ def _auxiliaries(result: ProfilesResult) -> list[Block]:
         )
         columns = ["profile", "term", "odds_ratio", "odds_ratio_low", "odds_ratio_high", "p_value"]
         blocks += [
-            _table("covariates", caption, effects.loc[effects["term"] != "(Intercept)", columns], confidence),
+            _table(
+                "covariates",
+                caption,
+                effects.loc[effects["term"] != "(Intercept)", columns],
+                confidence,
+                keys=2,
+            ),
             _table(
                 "covariate_tests",
                 Text("Tests of each covariate over all profiles."),
@@ -306,13 +328,13 @@ def _diagnostics(result: ProfilesResult) -> list[Block]:
         (
             "posteriors",
             Text("Mean probability of each profile among those assigned to each."),
-            Text("Assigned"),
+            Text("Assigned to"),
             model.estimate.average_posteriors,
         ),
         (
             "errors",
             Text("Chance that a member of each true profile is assigned to each."),
-            Text("True"),
+            Text("True profile"),
             model.estimate.errors,
         ),
     ):

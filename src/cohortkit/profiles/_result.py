@@ -13,7 +13,7 @@ from cohortkit.compute import progress
 from cohortkit.errors import InputError, as_list, warn
 from cohortkit.profiles import _plots, _report, _tables
 from cohortkit.profiles._auxiliary import Assignment
-from cohortkit.profiles._cautions import NOT_IDENTIFIED
+from cohortkit.profiles._cautions import NOT_IDENTIFIED, auxiliary_warnings
 from cohortkit.profiles._comparison import Comparison
 from cohortkit.profiles._estimate import posterior
 from cohortkit.profiles._evidence import Evidence, reattach
@@ -42,6 +42,8 @@ class ProfilesResult(Reported[ProfilesModel]):
 
     def __init__(self, model: ProfilesModel, record: Record, evidence: Evidence | None = None) -> None:
         super().__init__(model, record)
+        if not model.measurement.continuous:
+            self.title = Text("Latent class analysis")
         self._evidence = evidence
         self._comparisons: dict[bool, Comparison] = {}
 
@@ -196,9 +198,8 @@ class ProfilesResult(Reported[ProfilesModel]):
         Gives each method's agreement with the profiles and, given a column of true classes, its
         misclassification. Above 5,000 subjects all use one seeded sample, and `sampled` is true.
         """
-        return self._comparison("compare_clustering()", standardise).agreement(
-            truth or self.settings["truth"]
-        )
+        truth = truth or self.settings["truth"]
+        return self._comparison("compare_clustering()", standardise).agreement(truth)
 
     def clusters(self, *, standardise: bool = True) -> pd.DataFrame:
         """Each compared `row`'s cluster under each method, named after the closest profile."""
@@ -260,15 +261,21 @@ class ProfilesResult(Reported[ProfilesModel]):
         if kept and covariates is None and method in (None, kept.method):
             return kept
         terms = self._named("covariates", covariates)
-        return self._assigned("a covariate analysis").covariates(
+        fit = self._assigned("a covariate analysis").covariates(
             terms, method or self.settings["covariate_method"]
         )
+        for warning in auxiliary_warnings(replace(self.model, covariates=fit, outcomes=())):
+            warn(warning)
+        return fit
 
     def _outcome_fits(self, outcomes: Sequence[str] | None, method: str | None) -> Sequence[OutcomeFit]:
         if self.model.outcomes and outcomes is None and method in (None, self.settings["outcome_method"]):
             return self.model.outcomes
         names, assignment = self._named("outcomes", outcomes), self._assigned("an outcome analysis")
-        return [assignment.outcome(name, method or self.settings["outcome_method"]) for name in names]
+        fits = tuple(assignment.outcome(name, method or self.settings["outcome_method"]) for name in names)
+        for warning in auxiliary_warnings(replace(self.model, covariates=None, outcomes=fits)):
+            warn(warning)
+        return fits
 
     def _named(self, role: str, given: Sequence[str] | None) -> list[str]:
         names = as_list(self.settings[role] if given is None else given)

@@ -1,6 +1,6 @@
 """Selects one of the fitted models, names its profiles, and runs the analyses that rest on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -51,6 +51,8 @@ def choose(
     )
     if evidence or not same:
         model = _with_auxiliaries(replace(model, covariates=None, outcomes=()), record, evidence, notes)
+    if evidence and (count := evidence.subjects.sampling.few_clusters()):
+        notes.warn(Text("With only {count} clusters, intervals are wide and rough.", count=count))
     for warning in warnings_about(model):
         notes.warn(warning)
     return model, notes.record(record.settings, record.rows)
@@ -59,6 +61,8 @@ def choose(
 def _checked_names(names: Sequence[str] | None, classes: int) -> tuple[str, ...]:
     if names is None:
         return tuple(str(number) for number in range(1, classes + 1))
+    if isinstance(names, Mapping):
+        raise InputError("Give the names as a list, in the order of the profiles: largest first.")
     checked = tuple(str(name).strip() for name in as_list(names))
     if len(checked) != classes or len(set(checked)) != classes:
         raise InputError(

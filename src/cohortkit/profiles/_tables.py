@@ -175,6 +175,9 @@ def outcome_table(model: ProfilesModel, fit: OutcomeFit, confidence: float) -> p
     errors = np.sqrt(np.abs(np.diag(fit.means.covariance)))
     table = wald_table(terms * model.fit.classes, fit.means.means.ravel(), errors, confidence)
     table.insert(1, "profile", np.repeat(model.labels, len(terms)))
+    if fit.levels:  # a share lies in 0 to 1, though its corrected estimate need not
+        table["conf_low"] = table["conf_low"].clip(lower=table["estimate"].clip(upper=0))
+        table["conf_high"] = table["conf_high"].clip(upper=table["estimate"].clip(lower=1))
     return table.drop(columns="p_value").assign(method=fit.method, n=round(fit.means.n))
 
 
