@@ -28,7 +28,7 @@ MatrixLayout = Literal["plain", "competition", "geo"]
 
 QuantileMethod = Literal["imputation", "calibration", "complete-case", "augmented"]
 QuantileCensoring = Literal["auto", "km", "cox"]
-QuantileStatusModel = Literal["flexible", "linear", "rich"]
+QuantileStatusModel = Literal["auto", "flexible", "linear", "rich"]
 QuantileErrors = Literal["normal", "t5"]
 QuantileFollowUp = Literal["independent", "early-end", "by-covariate", "entry-date"]
 

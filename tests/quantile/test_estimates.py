@@ -8,6 +8,7 @@ import pytest
 
 import cohortkit as ck
 from cohortkit.quantile import simulate
+from tests.quantile.cohorts import closing_cohort
 
 FORMULA = "Surv(y, status) ~ z1 + z2 + vc(x, by=u)"
 
@@ -156,6 +157,34 @@ def test_blanks_add_little_bias_when_censoring_depends_on_a_covariate_only_late(
     blanked = data.assign(status=data["status"].mask(random.random(n) < 0.7))
     known, imputed = (estimates(frame, "Surv(y, status) ~ year")[0] for frame in (data, blanked))
     assert imputed == pytest.approx(known, abs=0.03)
+
+
+@pytest.mark.parametrize("window", [0, 0.3, 1])
+def test_an_end_of_follow_up_that_two_covariates_fix_leaves_no_bias(window):
+    data = closing_cohort(30_000, window)
+    result = ck.fit_quantile("Surv(log(time), status) ~ arm + marker + entry", data, bootstrap=0)
+    assert result.glance()["follow_up_fixed_by"][0] == "arm, entry"
+    np.testing.assert_allclose(result.model.coefficients[:3], [0.5, -0.3, 0.2], atol=0.03)
+
+
+def test_blanks_add_no_bias_when_the_spread_depends_on_a_covariate():
+    data, random = simulate(20_000, censored=0, blank=0), np.random.default_rng(0)
+    event = 1.5 * data["z1"] + data["z2"] + (0.6 + 1.2 * data["z1"]) * random.normal(size=len(data))
+    end = random.exponential(4.4, len(data))
+    data = data.assign(y=np.minimum(event, end), status=event <= end)
+    blanked = data.assign(status=data["status"].mask(random.logistic(size=len(data)) < 0.6 * data["y"] - 0.7))
+    known, imputed = (estimates(frame, "Surv(y, status) ~ z1 + z2")[0] for frame in (data, blanked))
+    assert imputed == pytest.approx(known, abs=0.02)
+    plain = ck.fit_quantile("Surv(y, status) ~ z1 + z2", simulate(2000), bootstrap=0)
+    assert plain.glance()["status_model"][0] == "flexible"
+
+
+def test_knots_that_cannot_win_are_not_tried():
+    data = simulate(8000, blank=0)
+    search = dict(ck.fit_quantile(FORMULA, data, bootstrap=0).subjects.fitted.estimate.knot_search)
+    assert list(search) == [6, 7, 8, 9, 12]
+    facts = ck.fit_quantile(FORMULA, data, bootstrap=0, knots=10).glance().iloc[0]
+    assert np.log(facts["objective"]) + 10.5 * np.log(facts["effective_n"]) / facts["effective_n"] > search[6]
 
 
 def test_a_rare_level_gets_no_interval_and_costs_the_others_no_draws():

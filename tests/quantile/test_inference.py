@@ -24,16 +24,25 @@ def result(data):
     return ck.fit_quantile(FORMULA, data, bootstrap=200)
 
 
-@pytest.mark.parametrize(("censoring", "tolerance"), [("km", 1e-9), ("cox", 0.02)])
-def test_a_draw_is_the_fit_to_the_resampled_rows(data, censoring, tolerance):
-    """Draws stop their Newton steps early, so with a Cox model they agree only closely."""
-    data, options = data.assign(status=data["status_true"]), {"censoring": censoring, "horizon": None}
+@pytest.mark.parametrize(
+    ("status", "options", "tolerance"),
+    [
+        ("status_true", {"censoring": "km"}, 1e-9),
+        ("status_true", {"strata": "z1"}, 1e-9),
+        ("status_true", {"censoring": "cox"}, 0.02),
+        ("status_true", {"censoring": "km", "horizon": 2.5}, 0.03),
+        ("status", {"censoring": "km", "status_model": "linear", "status_penalty": 0}, 0.005),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Without a horizon")
+def test_a_draw_is_the_fit_to_the_resampled_rows(data, status, options, tolerance):
+    """Draws stop their Newton steps early and descend from the full fit, so some agree only closely."""
+    data, options = data.assign(status=data[status]), {"horizon": None} | options
+    data = data.sort_values([options.get("strata", "y"), "y"])
     draws = ck.fit_quantile(LINEAR, data, bootstrap=5, seed=7, **options).subjects.fitted.draws
     for number, draw in enumerate(draws):
         counts = bootstrap_weights(stream(7, number), np.ones(len(data)))
-        refit = ck.fit_quantile(
-            LINEAR, data.sort_values("y").assign(count=counts), weights="count", bootstrap=0, **options
-        )
+        refit = ck.fit_quantile(LINEAR, data.assign(count=counts), weights="count", bootstrap=0, **options)
         np.testing.assert_allclose(draw[:2], refit.model.coefficients[:2], atol=tolerance)
 
 
@@ -63,6 +72,41 @@ def test_copies_of_a_person_add_nothing_when_clustered(data):
     )
     np.testing.assert_allclose(clustered, alone, rtol=0.2)
     np.testing.assert_allclose(naive, alone / 2, rtol=0.25)
+
+
+def test_few_clusters_widen_the_intervals_as_students_t_does(data):
+    data = data.assign(site=data["id"] % 5, status=data["status_true"]).sort_values("y")
+    options = {"censoring": "km", "horizon": None}
+    with pytest.warns(ck.StatisticalWarning, match="only 5 clusters"):
+        result = ck.fit_quantile(LINEAR, data, cluster="site", bootstrap=4, **options)
+    sites = pd.factorize(data["site"])[0]
+    resamples = (bootstrap_weights(stream(0, number), np.ones(len(data)), sites) for number in range(4))
+    refits = [
+        ck.fit_quantile(LINEAR, data.assign(count=counts), weights="count", bootstrap=0, **options)
+        for counts in resamples
+    ]
+    spread = np.std([refit.model.coefficients[:2] for refit in refits], axis=0, ddof=1)
+    table = result.tidy().head(2)
+    np.testing.assert_allclose(
+        table["conf_high"] - table["estimate"], 2.776445 * 1.25**0.5 * spread, rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("copies", ["none", "weights", "cluster"])
+def test_random_halves_give_the_errors_of_the_bootstrap(copies):
+    data = simulate(1000, blank=0).assign(count=3)
+    options = {"none": {}, "weights": {"weights": "count"}, "cluster": {"cluster": "id"}}[copies]
+    data = pd.concat([data] * 3) if copies == "cluster" else data
+    result = ck.fit_quantile(LINEAR, data, levels=[0.5], censoring="km", bootstrap=100, **options)
+    assert (result.single_levels()["std_error"] / result.tidy()["std_error"][:2]).between(0.7, 1.3).all()
+
+
+def test_changing_the_table_after_the_fit_does_not_change_its_checks():
+    data = simulate(200)
+    before, after = (ck.fit_quantile(LINEAR, data, bootstrap=0) for _ in range(2))
+    expected = before.compare_methods()
+    data.loc[:100, "z2"] = 0.0
+    pd.testing.assert_frame_equal(after.compare_methods(), expected)
 
 
 def test_the_band_is_wider_than_the_intervals_and_holds_the_truth(result):

@@ -7,6 +7,7 @@ import pytest
 import cohortkit as ck
 from cohortkit.quantile import simulate
 from tests.quantile import twins
+from tests.quantile.cohorts import closing_cohort
 
 LINEAR = "Surv(y, status) ~ z1 + z2 + x"
 COVARIATES = ["z1", "z2", "x"]
@@ -114,6 +115,36 @@ def test_an_end_of_follow_up_fixed_by_a_covariate_becomes_the_horizon():
         assert (horizons <= 2 - 0.7 * data["z2"] + 1e-12).all()
         np.testing.assert_allclose(horizons[middle], 2 - 0.7 * data["z2"][middle], atol=0.06)
     assert ck.fit_quantile(LINEAR, simulate(3000), bootstrap=0).glance()["follow_up_fixed_by"][0] is None
+
+
+@pytest.mark.parametrize("window", [0, 0.5])
+def test_an_end_that_two_covariates_fix_is_the_horizon_of_new_people_too(window, tmp_path):
+    data = closing_cohort(3000, window)
+    result = ck.fit_quantile("Surv(log(time), status) ~ arm + marker + entry", data, bootstrap=0)
+    result.save(tmp_path / "model.npz")
+    for fitted in (result.augment(), ck.load(tmp_path / "model.npz").augment(data)):
+        early = data["close"] - window - fitted["horizon"]
+        assert early.min() > -0.03 and early.median() < 0.03
+    followed = result.augment().query("time >= horizon")
+    assert np.mean(followed["censoring_weight"] / np.exp(followed["horizon"] / 25)) == pytest.approx(
+        1, abs=0.02
+    )
+
+
+def test_the_earlier_of_two_ends_holds():
+    data = simulate(4000, censored=0, blank=0)
+    close = np.minimum(2 - 0.7 * data["z2"], 3 - 2 * data["u"] - data["z1"])
+    data = data.assign(y=np.minimum(data["y"], close), status=data["y"] <= close)
+    horizons = subjects(data, "Surv(y, status) ~ z1 + z2 + vc(x, by=u)", knots=1)["horizon"]
+    assert (horizons <= close + 1e-9).all()
+    assert np.median(close - horizons) < 0.01
+
+
+def test_drop_out_that_depends_strongly_on_a_covariate_is_not_a_fixed_end():
+    data, random = simulate(2000, censored=0, blank=0), np.random.default_rng(0)
+    end = 2 + 1.5 * data["z2"] + 1.5 * data["z1"] + np.log(random.exponential(size=len(data)))
+    data = data.assign(y=np.minimum(data["y"], end), status=data["y"] <= end)
+    assert ck.fit_quantile(LINEAR, data, bootstrap=0).glance()["follow_up_fixed_by"][0] is None
 
 
 def test_the_floor_rises_until_the_weights_average_one():

@@ -3,6 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from cohortkit.choices import (
+    QuantileCensoring,
+    QuantileErrors,
+    QuantileFollowUp,
+    QuantileMethod,
+    QuantileStatusModel,
+)
 from cohortkit.cli.options import Computing, Output, Several
 from cohortkit.cli.reading import Reading
 from cohortkit.errors import InputError
@@ -17,8 +24,8 @@ def quantile(
     /,
     *,
     levels: Annotated[tuple[float, ...], Several] = (5,),
-    method: Literal["imputation", "calibration", "complete-case", "augmented"] = "imputation",
-    censoring: Literal["auto", "km", "cox"] = "auto",
+    method: QuantileMethod = "imputation",
+    censoring: QuantileCensoring = "auto",
     horizon: str = "auto",
     bootstrap: int = 500,
     event: Names = None,
@@ -29,7 +36,7 @@ def quantile(
     strata: Names = None,
     knots: Numbers = None,
     knots_at: Numbers = None,
-    status_model: Literal["flexible", "linear", "rich"] = "flexible",
+    status_model: QuantileStatusModel = "auto",
     status_penalty: float = 0.5,
     weights: str | None = None,
     cluster: str | None = None,
@@ -75,7 +82,7 @@ def quantile(
     knots_at
         The positions of the knots, for when a single whole number would be read as how many.
     status_model
-        The logistic model of the status; rich suits errors whose spread depends on the covariates.
+        The logistic model of the status. auto is flexible, or rich if the errors' spread varies.
     status_penalty
         That model's ridge penalty; 0 gives maximum likelihood.
     weights
@@ -130,10 +137,10 @@ def _horizon(text: str) -> Literal["auto"] | float | None:
 def simulate(
     *,
     n: int = 400,
-    errors: Literal["normal", "t5"] = "normal",
+    errors: QuantileErrors = "normal",
     censored: float = 0.2,
     blank: float = 0.2,
-    follow_up: Literal["independent", "early-end", "by-covariate", "entry-date"] = "independent",
+    follow_up: QuantileFollowUp = "independent",
     seed: int = 0,
     output: Output,
 ) -> Any:

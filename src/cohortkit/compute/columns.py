@@ -4,6 +4,7 @@ With few variables and many rows this layout lets every loop run over rows, wher
 A vector shorter than the matrix refers to its last rows: in time order, those are a risk set.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from cohortkit.compute import Floats, Ints, kernel
 
 _BLOCK = 512
+_CACHED_ROWS = 2048
 # A column counts as dependent when earlier ones leave less than this share of its variance.
 _DEPENDENT = 1e-10
 
@@ -94,27 +96,28 @@ class Whitening:
     dependent: list[int]
 
 
-def whiten(columns: Floats, weights: Floats) -> tuple[Floats, Whitening]:
-    """Give the columns weighted mean 0 and covariance I (divisor: the sum of weights), **in place**.
-
-    A column that earlier ones determine is dropped, so the returned view may hold fewer columns.
-    """
+def find_whitening(parts: Sequence[Floats], weights: Floats) -> Whitening:
+    """What gives the columns of `parts` weighted mean 0 and covariance I (divisor: the sum of weights)."""
     shares = weights / weights.sum()
-    mean = columns @ shares
-    columns -= mean[:, None]
-    covariance = np.zeros((len(columns), len(columns)))
-    add_gram(columns, shares, covariance)
-    transform, dependent = _inverse_root(covariance, mean)
-    for low in range(0, columns.shape[1], 8 * _BLOCK):
-        block = columns[:, low : low + 8 * _BLOCK]
-        block[: len(transform)] = transform @ block
-    return columns[: len(transform)], Whitening(mean, transform, dependent)
-
-
-def _inverse_root(covariance: Floats, mean: Floats) -> tuple[Floats, list[int]]:
+    mean = np.concatenate([part @ shares for part in parts])
+    covariance = np.zeros((len(mean), len(mean)))
+    for low in range(0, len(shares), _CACHED_ROWS):
+        block = np.concatenate([part[:, low : low + _CACHED_ROWS] for part in parts])
+        block -= mean[:, None]
+        add_gram(block, shares[low : low + _CACHED_ROWS], covariance)
     transform = _orthonormalise(covariance, mean)
     kept = transform.diagonal() > 0
-    return transform[kept], np.flatnonzero(~kept).tolist()
+    return Whitening(mean, transform[kept], np.flatnonzero(~kept).tolist())
+
+
+def whiten(columns: Floats, weights: Floats) -> tuple[Floats, Whitening]:
+    """Whiten the columns **in place**. Those that earlier ones determine are not in the returned view."""
+    whitening = find_whitening([columns], weights)
+    width = len(whitening.transform)
+    for low in range(0, columns.shape[1], _CACHED_ROWS):
+        block = columns[:, low : low + _CACHED_ROWS]
+        block[:width] = whitening.transform @ (block - whitening.mean[:, None])
+    return columns[:width], whitening
 
 
 @kernel(fast=True)

@@ -8,11 +8,12 @@ from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.quantile._descent import Estimate
 from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
+from cohortkit.results import normal_multiplier
 
 # The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.
 _DRAW_TOLERANCE = 1e-2
 _ROWS_PER_TASK = 50_000
-_MOST_BYTES_SIDE_BY_SIDE = 250e6
+_WORKING_COLUMNS, _MOST_CELLS_SIDE_BY_SIDE = 20, 25_000_000
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,23 @@ class _Job:
     taus: Floats
     fits: Floats
     seed: int
+    halves: bool
 
 
-def bootstrap(fits: list[Estimate], cluster: Ints | None, draws: int, seed: int, label: str = "") -> Floats:
+def bootstrap(
+    fits: list[Estimate],
+    cluster: Ints | None,
+    draws: int,
+    seed: int,
+    label: str = "",
+    *,
+    halves: bool = False,
+) -> Floats:
     """Draws of fits that share their weights, as (draw, fit, coefficient); NaN where a draw failed.
 
-    A draw's counts depend on the seed and its number alone.
+    A draw's counts depend on the seed and its number alone. With `halves`, it is the fit plus half the
+    difference between the fits to two random halves of the sample. Resampling overstates the roughness of
+    a quantile fit, which is much of the difference between two levels; independent halves do not.
     """
     first = fits[0]
     job = _Job(
@@ -40,21 +52,50 @@ def bootstrap(fits: list[Estimate], cluster: Ints | None, draws: int, seed: int,
         np.array([fit.taus for fit in fits]),
         np.array([fit.white for fit in fits]),
         seed,
+        halves,
     )
     size = int(np.clip(_ROWS_PER_TASK // (len(first.rows) * len(fits)), 1, 25))
     tasks = [range(low, min(low + size, draws)) for low in range(0, draws, size)]
     # Each running draw holds a copy of most rows, so very large samples take turns.
-    large = sum(values.nbytes for values in job.sample) > _MOST_BYTES_SIDE_BY_SIDE
+    large = len(first.rows) * (len(first.design.x) + _WORKING_COLUMNS) > _MOST_CELLS_SIDE_BY_SIDE
     batches = parallel_map(_draw_batch, tasks, job, label=label, at_once=1 if large else None)
-    return first.design.restore(np.concatenate([np.empty((0, *job.fits.shape)), *batches]))
+    white = np.concatenate([np.empty((0, *job.fits.shape)), *batches])
+    if job.cluster is not None and draws:
+        white = job.fits + (white - job.fits) * _widening(job.cluster.max() + 1, halves)
+    return first.design.restore(white)
+
+
+def _widening(clusters: int, halves: bool) -> float:
+    """What turns a normal 95% interval from draws of few clusters into Student's, on an unbiased variance."""
+    from scipy.special import stdtrit
+
+    unbiased = 1.0 if halves else clusters / (clusters - 1)
+    return float(unbiased**0.5 * stdtrit(clusters - 1, 0.975) / normal_multiplier(0.95))
 
 
 def _draw_batch(job: _Job, numbers: range) -> Floats:
+    def refit(counts: Floats, fits: Floats) -> None:
+        draw(job.sample, counts, job.rules, job.nuisance.copy(), job.taus, fits)
+
     batch = np.repeat(job.fits[None], len(numbers), axis=0)
     for number, fits in zip(numbers, batch, strict=True):
-        counts = bootstrap_weights(stream(job.seed, number), job.sample.people, job.cluster)
-        draw(job.sample, counts, job.rules, job.nuisance.copy(), job.taus, fits)
+        generator, people = stream(job.seed, number), job.sample.people
+        if job.halves:
+            share, other = _random_half(generator, people, job.cluster), job.fits.copy()
+            refit(2 * share * people, fits)
+            refit(2 * (1 - share) * people, other)
+            fits[:] = job.fits + (fits - other) / 2
+        else:
+            refit(bootstrap_weights(generator, people, job.cluster), fits)
     return batch
+
+
+def _random_half(generator: np.random.Generator, people: Floats, cluster: Ints | None) -> Floats:
+    """The share of each row's people that falls into one half. A cluster falls whole."""
+    if cluster is not None:
+        return (generator.permutation(int(cluster.max()) + 1)[cluster] % 2).astype(float)
+    whole = np.ceil(people)
+    return generator.binomial(whole.astype(np.int64), 0.5) / whole
 
 
 def successful(draws: Floats) -> Floats:

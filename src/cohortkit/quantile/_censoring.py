@@ -146,7 +146,7 @@ def _information(period: _Period, risk: Floats, exposed: Floats, expected: Float
     return information
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def _fit_period(period: _Period, tolerance: float, gamma: Floats, risk: Floats, exposed: Floats) -> bool:
     """Damped Newton steps from `gamma`; `risk` and `exposed` are left at the last point."""
     width = len(gamma)
@@ -231,7 +231,7 @@ def cox(
     `horizon` receives each row's last observed time with G(y- | x) >= floor, at most `limit`.
     `out` receives G(min(y, horizon)- | x).
     """
-    n, low, converged = len(y), 0, True
+    n, low, converged = len(y), int(np.int64(0)), True
     allowed = -np.log(floor)
     spent, risk = np.zeros(n), np.empty(n)  # a row's cumulative hazard so far; infinite past its horizon
     for i in range(n):

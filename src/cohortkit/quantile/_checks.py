@@ -7,10 +7,11 @@ from typing import get_args
 
 import numpy as np
 
+from cohortkit.choices import QuantileMethod
 from cohortkit.compute import Floats, progress
 from cohortkit.errors import CohortkitError, FitError
 from cohortkit.quantile._bootstrap import bootstrap, standard_errors, successful, zero_test
-from cohortkit.quantile._cohort import Cohort, Method, Options
+from cohortkit.quantile._cohort import Cohort, Options
 from cohortkit.quantile._descent import Estimate, descend, follow
 from cohortkit.quantile._estimate import estimate
 from cohortkit.quantile._weights import shift_weights
@@ -41,11 +42,13 @@ class Fitted:
     def by_term(self, coefficients: Floats) -> Floats:
         return coefficients[..., : self.contrasts.shape[1]] @ self.contrasts.T
 
-    def redraw(self, fits: list[Estimate], label: str = "") -> Floats:
+    def redraw(self, fits: list[Estimate], label: str = "", *, halves: bool = False) -> Floats:
         """Draws by (draw, fit, term), with the counts of the main fit's first draws."""
-        return self.by_term(bootstrap(fits, self.cohort.cluster, self.check_draws, self.seed, label))
+        return self.by_term(
+            bootstrap(fits, self.cohort.cluster, self.check_draws, self.seed, label, halves=halves)
+        )
 
-    def with_method(self, method: Method) -> "Fitted":
+    def with_method(self, method: QuantileMethod) -> "Fitted":
         """The fit by another method, on the same knots."""
         if method == self.options.method:
             return self
@@ -78,7 +81,7 @@ class LevelCheck:
 def check_levels_agree(fitted: Fitted) -> LevelCheck:
     """Fit each level alone, and test the largest standardised departure from the mean over levels."""
     fits, terms = list(_single_level_fits(fitted)), len(fitted.contrasts)
-    draws = fitted.redraw(fits, "Single levels") if fits else np.empty((0, 0, terms))
+    draws = fitted.redraw(fits, "Single levels", halves=True) if fits else np.empty((0, 0, terms))
     reliable = (~np.isnan(draws[..., :1])).sum(axis=(0, 2)) >= _LEAST_FITTED * len(draws)
     fits, draws = (
         [fit for fit, kept in zip(fits, reliable, strict=True) if kept],
@@ -108,7 +111,7 @@ def _single_level_fits(fitted: Fitted) -> Iterator[Estimate]:
 
 
 def compare_methods(fitted: Fitted) -> Refits:
-    methods: list[Method] = list(get_args(Method))
+    methods: list[QuantileMethod] = list(get_args(QuantileMethod))
     estimates, errors = np.full((2, len(methods), len(fitted.contrasts)), np.nan)
     with progress("Other methods", len(methods)) as advance:
         for row, method in enumerate(methods):

@@ -7,12 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from cohortkit.choices import QuantileCensoring, QuantileMethod, QuantileStatusModel
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.errors import InputError, check_count
 
-Method = Literal["imputation", "calibration", "complete-case", "augmented"]
-Censoring = Literal["auto", "km", "cox"]
-StatusModel = Literal["flexible", "linear", "rich"]
 Horizon = Literal["auto"] | float | None
 
 MOST_LEVELS = 99
@@ -59,10 +57,10 @@ class Cohort:
 @dataclass(frozen=True)
 class Options:
     levels: int | tuple[float, ...] = 5
-    method: Method = "imputation"
-    censoring: Censoring = "auto"
+    method: QuantileMethod = "imputation"
+    censoring: QuantileCensoring = "auto"
     horizon: Horizon = "auto"
-    status_model: StatusModel = "flexible"
+    status_model: QuantileStatusModel = "auto"
     status_penalty: float = 0.5
 
 

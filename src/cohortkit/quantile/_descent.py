@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from cohortkit.quantile._capped import fit_capped, hold_at_horizon
 from cohortkit.quantile._design import Design
 from cohortkit.quantile._follow_up import EndOfFollowUp
 from cohortkit.quantile._simplex import OPTIMAL, UNBOUNDED, UNDETERMINED
-from cohortkit.quantile._smoothing import Problem, settle
+from cohortkit.quantile._smoothing import rough_fit
 from cohortkit.quantile._weights import Weighting
 
 
@@ -40,12 +39,13 @@ class Estimate:
     knot_search: tuple[tuple[int, float], ...] = ()
     ending: EndOfFollowUp | None = None
     covariates: Whitening | None = None
+    status_model: str | None = None
 
     @property
     def coefficients(self) -> Floats:
         return self.design.restore(self.white)
 
-    @cached_property
+    @property
     def room(self) -> Floats:
         """Per row, the intercept at which its fit would reach its horizon."""
         fitted = self.white[: len(self.design.x)] @ self.design.x
@@ -147,16 +147,6 @@ def descend(
         objective,
         determined,
     )
-
-
-def rough_fit(x: Floats, y: Floats, weight: Floats, taus: Floats) -> Floats:
-    """A start for the solver on whitened columns: least squares, made robust on a few thousand rows."""
-    stride = 1 + len(y) // max(2000, 50 * len(x))
-    x, y, weight = (np.ascontiguousarray(values[..., ::stride]) for values in (x, y, np.maximum(weight, 0)))
-    white = np.zeros(len(x) + len(taus))
-    white[: len(x)] = x @ (y - y.mean()) / len(y)
-    settle(Problem(x, y, weight, taus, np.ones((len(taus), len(y)), bool), np.zeros(len(white))), white)
-    return white
 
 
 def undetermined(design: Design, informative: Bools) -> list[str]:

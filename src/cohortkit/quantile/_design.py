@@ -75,10 +75,8 @@ def build_design(cohort: Cohort, rows: Ints, knots: int) -> Design:
     return Design(*whiten(x, cohort.count[rows]), bases, names)
 
 
-def main_effects(cohort: Cohort, rows: Ints, design: Design) -> tuple[Floats, Whitening]:
+def main_effects(cohort: Cohort, rows: Ints) -> tuple[Floats, Whitening]:
     """Z, X and U as whitened columns."""
-    if not cohort.smooths:
-        return design.x, design.whitening
     columns = np.empty((len(cohort.covariates), len(rows)))
     for (_, values), column in zip(cohort.covariates, columns, strict=True):
         values.take(rows, out=column, mode="clip")

@@ -1,18 +1,19 @@
 """The entry point: checks the options, then fits, draws and summarises."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from cohortkit import tables
+from cohortkit.choices import QuantileCensoring, QuantileMethod, QuantileStatusModel
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
-from cohortkit.errors import InputError, check_choice, check_count, check_share
+from cohortkit.errors import InputError, as_list, check_choice, check_count, check_share
 from cohortkit.quantile import _bootstrap
 from cohortkit.quantile._checks import Fitted
-from cohortkit.quantile._cohort import Censoring, Horizon, Method, Options, StatusModel, check_levels
+from cohortkit.quantile._cohort import Horizon, Options, check_levels
 from cohortkit.quantile._estimate import estimate
 from cohortkit.quantile._input import Knots, Roles, read_cohort
 from cohortkit.quantile._result import QuantileResult, Subjects
@@ -28,8 +29,8 @@ def fit_quantile(
     data: tables.Data,
     *,
     levels: int | Sequence[float] = 5,
-    method: Method = "imputation",
-    censoring: Censoring = "auto",
+    method: QuantileMethod = "imputation",
+    censoring: QuantileCensoring = "auto",
     horizon: Horizon = "auto",
     bootstrap: int = 500,
     event: tables.Codes = None,
@@ -39,7 +40,7 @@ def fit_quantile(
     eligible: str | None = None,
     strata: str | Sequence[str] | None = None,
     knots: Knots = None,
-    status_model: StatusModel = "flexible",
+    status_model: QuantileStatusModel = "auto",
     status_penalty: float = 0.5,
     weights: str | None = None,
     cluster: str | None = None,
@@ -88,7 +89,8 @@ def fit_quantile(
         its `by` variable to either. By default the number is chosen by an information criterion.
     status_model
         The logistic model of the status. "flexible" has curves in time and in the residual; "linear" has
-        main effects; "rich" suits errors whose spread depends on the covariates.
+        main effects; "rich" suits errors whose spread depends on the covariates. "auto" is "flexible"
+        unless the known statuses call for "rich".
     status_penalty
         That model's ridge, on whitened columns. 0 gives maximum likelihood.
     weights
@@ -109,7 +111,7 @@ def fit_quantile(
     FitError
         If the events are too few to determine the model.
     """
-    roles = Roles(eligible, (strata,) if isinstance(strata, str) else tuple(strata or ()), weights, cluster)
+    roles = Roles(eligible, tuple(as_list(strata)), weights, cluster)
     options = _options(levels, method, censoring, horizon, status_model, status_penalty, bool(roles.strata))
     check_count("bootstrap", bootstrap, 0, MOST_DRAWS)
     check_share("confidence", confidence)
@@ -121,7 +123,7 @@ def fit_quantile(
     outcome = parsed.survival(frame, **codes)
     notes = Notes([*tables.reading_notes(frame), *outcome.notes])
     cohort, design, rows = read_cohort(frame, parsed, outcome, roles, knots, notes)
-    positions = np.flatnonzero(rows.used)
+    in_cohort = rows.used.copy()
     if method == "complete-case":
         rows.leave_out(np.isnan(outcome.status), Text("the status is blank"))
         if np.isnan(cohort.status).any():
@@ -154,24 +156,28 @@ def fit_quantile(
         "confidence": confidence,
         "seed": root,
     }
-    record = notes.record({name: _plain(value) for name, value in settings.items()}, rows.counts)
+    record = notes.record(settings, rows.counts)
     same_levels = replace(options, levels=tuple(whole.taus))
+    # The user may change the table before the checks refit. A copy any sooner would add to the peak.
+    cohort = replace(cohort, linear=tuple(np.require(values, requirements="O") for values in cohort.linear))
     fitted = Fitted(cohort, same_levels, fit, draws, model.term_contrasts, root)
-    return QuantileResult(model, record, Subjects(frame.copy(deep=False), positions, fitted, jobs, scheduler))
+    return QuantileResult(
+        model, record, Subjects(frame.copy(deep=False), np.flatnonzero(in_cohort), fitted, jobs, scheduler)
+    )
 
 
 def _options(
     levels: int | Sequence[float],
-    method: Method,
-    censoring: Censoring,
+    method: QuantileMethod,
+    censoring: QuantileCensoring,
     horizon: Horizon,
-    status_model: StatusModel,
+    status_model: QuantileStatusModel,
     status_penalty: float,
     stratified: bool,
 ) -> Options:
-    check_choice("method", method, get_args(Method))
-    check_choice("censoring", censoring, get_args(Censoring))
-    check_choice("status_model", status_model, get_args(StatusModel))
+    check_choice("method", method, get_args(QuantileMethod))
+    check_choice("censoring", censoring, get_args(QuantileCensoring))
+    check_choice("status_model", status_model, get_args(QuantileStatusModel))
     if stratified and censoring == "cox":
         raise InputError('strata go with censoring="km". For "cox", put those columns in the formula.')
     if _is_number(horizon):
@@ -195,12 +201,3 @@ def _options(
 
 def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
-
-
-def _plain(value: Any) -> Any:
-    """A setting as JSON would hold it."""
-    if isinstance(value, Mapping):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, tuple | list | set | range | np.ndarray):
-        return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value

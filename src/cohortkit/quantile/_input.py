@@ -13,6 +13,7 @@ from cohortkit.errors import InputError, check_count
 from cohortkit.quantile._cohort import Cohort, Smooth
 from cohortkit.quantile._design import knot_counts
 from cohortkit.results import Notes
+from cohortkit.tables.columns import series_numbers
 from cohortkit.text import Text
 
 OneTermKnots = int | Sequence[float] | None
@@ -66,12 +67,13 @@ def read_cohort(
     used = rows.used.copy()
     eligible = _eligible(frame, outcome, marked, roles.eligible, used)
     design, arrays = covariates.fit(used)
+    taken = slice(None) if used.all() else used
     cohort = Cohort(
-        y=outcome.time[used],
-        status=outcome.status[used],
-        count=np.ones(len(arrays.matrix)) if count is None else count[used],
+        y=outcome.time[taken],
+        status=outcome.status[taken],
+        count=np.broadcast_to(1.0, len(arrays.matrix)) if count is None else count[used],
         eligible=eligible[used],
-        linear=_linear_columns(frame, design, arrays.matrix, used),
+        linear=_linear_columns(frame, design, arrays.matrix, taken),
         names=design.columns,
         smooths=_smooths(design, arrays, knots),
         stratum=_combined([codes[used] for codes in strata.values()]),
@@ -83,14 +85,15 @@ def read_cohort(
 
 
 def _linear_columns(
-    frame: pd.DataFrame, design: tables.Design, matrix: Floats, used: Bools
+    frame: pd.DataFrame, design: tables.Design, matrix: Floats, rows: Bools | slice
 ) -> tuple[Floats, ...]:
-    """The matrix's columns. One that is simply a column of the table is not held a second time."""
+    """The matrix's columns. One that is simply a column of the table is a view of it."""
     numeric = {variable.name for variable in design.variables if variable.kind == "number"}
     plain = {t.start: t.label for t in design.terms if t.label in numeric and t.parts[0].kind == "number"}
-    rows = slice(None) if used.all() else used
     return tuple(
-        tables.numbers(frame, plain[column])[rows] if column in plain else matrix[:, column].copy()
+        series_numbers(frame, plain[column], frame[plain[column]])[rows]
+        if column in plain
+        else matrix[:, column].copy()
         for column in range(matrix.shape[1])
     )
 
@@ -190,6 +193,4 @@ def _remark(cohort: Cohort, notes: Notes) -> None:
             )
         )
     if cohort.cluster is not None and (clusters := len(np.unique(cohort.cluster))) < 30:
-        notes.warn(
-            Text("With only {count} clusters, bootstrap intervals tend to be too narrow.", count=clusters)
-        )
+        notes.warn(Text("With only {count} clusters, intervals are wide and rough.", count=clusters))

@@ -6,6 +6,7 @@ import numpy as np
 
 from cohortkit.compute import Bools, Floats
 from cohortkit.quantile._design import Basis
+from cohortkit.quantile._follow_up import Plane
 from cohortkit.tables import Arrays, Design
 
 BAND_POINTS = 61
@@ -49,7 +50,7 @@ class Reach:
 
     Period k adds exp(slopes[k] @ x + offsets[k]) * hazards[k] to the cumulative hazard of censoring.
     Where covariate `edge_column` fixes the end of follow-up, a time is reached only by those whose
-    value, times `edge_sign`, is at most that time's `edge`.
+    value, times `edge_sign`, is at most that time's `edge`. Nobody goes past any of `planes`.
     """
 
     times: Floats
@@ -60,6 +61,7 @@ class Reach:
     edge: Floats | None = None
     edge_column: int = 0
     edge_sign: float = 1.0
+    planes: tuple[Plane, ...] = ()
 
     def horizons(self, covariates: Floats) -> Floats:
         risk = np.exp(np.clip(covariates @ self.slopes.T + self.offsets, -700, 700))
@@ -70,7 +72,8 @@ class Reach:
             if self.edge is not None:
                 reached &= self.edge_sign * covariates[:, self.edge_column] <= self.edge[trial]
             last, span = np.where(reached, trial, last), span - span // 2
-        return self.times[last]
+        earliest = np.min([self.times[last], *(plane(covariates.T) for plane in self.planes)], axis=0)
+        return np.asarray(np.maximum(earliest, self.times[0]))
 
 
 @dataclass(frozen=True)

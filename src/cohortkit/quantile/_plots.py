@@ -53,18 +53,18 @@ def curves(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
     table, model = result.curves(), result.model
     chosen = _chosen([curve.label for curve in model.curves], terms)
     smooths = {smooth.label: smooth for smooth in model.design.smooths}
-    panels, level = canvas.panels(len(chosen), height=3.2), result.confidence
+    panels, level = canvas.panels(len(chosen), height=3.2), 100 * result.confidence
     for axes, label in zip(panels, chosen, strict=True):
         curve, smooth = table[table["term"] == label], smooths[label]
         axes.axhline(0, **_GUIDE)
         axes.plot(curve["u"], curve["estimate"], label=str(Text("Estimate")), **series_style(0))
         if curve["std_error"].notna().any():
-            _shade(axes, curve["u"], curve, label=str(Text("{level:.0%} pointwise interval", level=level)))
+            _shade(axes, curve["u"], curve, label=str(Text("{level:g}% pointwise interval", level=level)))
             edge: dict[str, Any] = {"color": COLOURS[0], "linestyle": "--", "linewidth": 0.9}
             axes.plot(
                 curve["u"],
                 curve["band_low"],
-                label=str(Text("{level:.0%} simultaneous band", level=level)),
+                label=str(Text("{level:g}% simultaneous band", level=level)),
                 **edge,
             )
             axes.plot(curve["u"], curve["band_high"], **edge)
@@ -75,14 +75,15 @@ def curves(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
         )
         canvas.label(axes, x=smooth.by, y=y, title=label)
         axes.margins(x=0)
-    _legend(canvas, panels)
+    canvas.legend()
 
 
 def survival(result: "QuantileResult", canvas: Canvas) -> None:
     """The Kaplan-Meier curve, with the working status in place of the status."""
-    weighting, model = result.fitted("this plot").estimate.weighting, result.model
+    fitted, model = result.fitted("this plot"), result.model
+    weighting = fitted.estimate.weighting
     sample, scale = weighting.sample, np.exp if model.logged else np.asarray
-    times, index = np.unique(scale(sample.y), return_inverse=True)
+    times, index = np.unique(scale(fitted.cohort.y[fitted.estimate.rows]), return_inverse=True)
     at_risk = np.bincount(index, sample.people)[::-1].cumsum()[::-1]
     blank, start = np.isnan(sample.status), min(0.0, times[0])
     readings = [(Text("Kaplan–Meier estimate"), weighting.weights.statuses.imputed)]
@@ -111,7 +112,7 @@ def survival(result: "QuantileResult", canvas: Canvas) -> None:
     numbers.spines["bottom"].set_visible(False)
     numbers.tick_params(length=0)
     numbers.set_xlabel(str(Text("Number at risk")))
-    axes.legend()
+    canvas.legend()
 
 
 def levels(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
@@ -132,7 +133,7 @@ def levels(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
         )
         canvas.label(axes, x=Text("Quantile level"), y=_effect(result, narrow=True), title=title)
         axes.set_xlim(0, min(1, 1.2 * result.model.levels[-1]))
-    _legend(canvas, [axes for axes, _, _ in panels])
+    canvas.legend()
 
 
 def methods(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
@@ -154,12 +155,12 @@ def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] |
             axes,
             own["shift"],
             own,
-            label=str(Text("{level:.0%} pointwise interval", level=result.confidence)),
+            label=str(Text("{level:g}% pointwise interval", level=100 * result.confidence)),
         )
         for shift in tipping.loc[term].dropna():
             axes.axvline(shift, color=COLOURS[4], linestyle=":", label=str(Text("Tipping point")))
         canvas.label(axes, x=Text("Shift in log odds"), y=_effect(result, narrow=True), title=_wrapped(term))
-    _legend(canvas, [axes for axes, _, _ in panels])
+    canvas.legend()
 
 
 PLOTS: dict[str, Callable[..., None]] = {
@@ -218,16 +219,3 @@ def _shade(axes: Any, x: Any, table: pd.DataFrame, label: str) -> None:
     axes.fill_between(
         x, table["conf_low"], table["conf_high"], color=COLOURS[0], alpha=0.2, linewidth=0, label=label
     )
-
-
-def _legend(canvas: Canvas, panels: list[Any]) -> None:
-    """One legend above all panels; inside the first, if the figure is the user's and has no room there."""
-    entries = {
-        label: handle
-        for axes in panels
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    if canvas.figure.get_constrained_layout() and len(canvas.figure.axes) == len(panels):
-        canvas.figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=len(entries))
-    else:
-        panels[0].legend(entries.values(), entries.keys())

@@ -1,15 +1,15 @@
 """What each bootstrap draw repeats: the status model, the censoring model, the weights and the fit."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from cohortkit.choices import QuantileMethod
 from cohortkit.compute import Bools, Floats, Ints
 from cohortkit.compute.columns import take_rows
-from cohortkit.compute.logistic import logistic_newton
+from cohortkit.compute.logistic import Predictors
 from cohortkit.quantile._capped import fit_capped, hold_at_horizon
 from cohortkit.quantile._censoring import cox, kaplan_meier
-from cohortkit.quantile._cohort import Method
 from cohortkit.quantile._simplex import OPTIMAL
 
 
@@ -25,14 +25,14 @@ class Sample(NamedTuple):
     period: Ints
     end: Floats  # of follow-up, where a covariate fixes it; else infinite
     censoring_columns: Floats  # none: Kaplan-Meier
-    status_columns: Floats
-    known_columns: Floats  # for the chance that the status is known; augmented method only
+    status_columns: Predictors | None = None
+    known_columns: Predictors | None = None  # for the chance that the status is known; augmented method only
 
 
 class Rules(NamedTuple):
     """What stays fixed from one draw to the next."""
 
-    method: Method
+    method: QuantileMethod
     ridge: float
     shift: float  # added to the log odds of an event in blank rows
     floor: float  # the least G that a row's own horizon allows; 0 for no horizon
@@ -68,21 +68,20 @@ class Weights(NamedTuple):
 
 
 def _probabilities(
-    columns: Floats, outcome: Floats, weight: Floats, rules: Rules, coefficients: Floats
+    columns: Predictors, outcome: Floats, weight: Floats, rules: Rules, coefficients: Floats
 ) -> tuple[Floats, bool]:
     """Fit a logistic model or, where all outcomes agree, take their value. Also says if that worked."""
     ones, zeros = weight @ outcome, weight @ (1 - outcome)
-    chance = np.full(len(outcome), float(ones > 0))
     if ones == 0 or zeros == 0:
-        return chance, bool(ones + zeros > 0)
-    converged = logistic_newton(columns, outcome, weight, rules.ridge, rules.tolerance, coefficients, chance)
-    return chance, converged
+        return np.full(len(outcome), float(ones > 0)), bool(ones + zeros > 0)
+    converged = columns.fit(outcome, weight, rules.ridge, rules.tolerance, coefficients)
+    return columns.probabilities(coefficients), converged
 
 
 def working_status(sample: Sample, rules: Rules, nuisance: Nuisance) -> Statuses:
     """Fit the status model, and put the method's stand-in in the place of the status."""
     event, modelled = (sample.status == 1).astype(float), sample.modelled
-    if not modelled.any():
+    if sample.status_columns is None:
         return Statuses(event, event, event, True)
     known, eligible = ~np.isnan(sample.status), sample.people * modelled
     m, converged = _probabilities(sample.status_columns, event, eligible * known, rules, nuisance.status)
@@ -91,6 +90,7 @@ def working_status(sample: Sample, rules: Rules, nuisance: Nuisance) -> Statuses
     if rules.method == "calibration":
         working = np.where(modelled & known, m, imputed)
     elif rules.method == "augmented":
+        assert sample.known_columns is not None
         pi, found = _probabilities(sample.known_columns, known.astype(float), eligible, rules, nuisance.known)
         working = np.where(modelled & known, m + (event - m) / np.maximum(pi, 0.05), imputed)
         converged &= found
@@ -129,15 +129,26 @@ def weigh(sample: Sample, rules: Rules, nuisance: Nuisance, statuses: Statuses) 
     return Weights(statuses, horizon, weight, converged)
 
 
-def _resampled(sample: Sample, counts: Floats) -> Sample:
-    rows = np.flatnonzero(counts > 0)
-    whole = sample._replace(people=counts)
-    # Without curves the design is also the censoring model's columns, and is copied once.
-    distinct: dict[int, Any] = {id(values): values for values in whole}
-    taken: dict[int, Any] = {
-        key: take_rows(v, rows) if v.ndim == 2 else v[rows] for key, v in distinct.items()
-    }
-    return Sample(*(taken[id(values)] for values in whole))
+def _reweigh(
+    sample: Sample, counts: Floats, rules: Rules, nuisance: Nuisance
+) -> tuple[Floats, Floats, Floats, Floats] | None:
+    """The drawn rows' design, response, weight and horizon; None if a model behind them fails."""
+    rows, sample = np.flatnonzero(counts > 0), sample._replace(people=counts)
+    statuses = working_status(sample, rules, nuisance)
+    statuses = Statuses(
+        statuses.probability[:0], statuses.working[rows], statuses.imputed[rows], statuses.converged
+    )
+    columns = take_rows(sample.censoring_columns, rows)
+    needed = {name: getattr(sample, name)[rows] for name in ("y", "people", "stratum", "period", "end")}
+    # Only what `weigh` reads is cut down to the drawn rows.
+    drawn = sample._replace(censoring_columns=columns, **needed)
+    weights = weigh(drawn, rules, nuisance, statuses)
+    if not weights.converged:
+        return None
+    # Without curves the design is also the censoring model's columns.
+    x = columns if sample.x is sample.censoring_columns else take_rows(sample.x, rows)
+    y = hold_at_horizon(drawn.y, weights.horizon, rules.slack)
+    return x, y, weights.weight * drawn.people, weights.horizon
 
 
 def draw(
@@ -148,10 +159,7 @@ def draw(
     Each row of `fits` holds the full fit at the levels in that row of `taus`, and is replaced by the
     draw's fit, or by NaN if there is none.
     """
-    drawn = _resampled(sample, counts)
-    weights = weigh(drawn, rules, nuisance, working_status(drawn, rules, nuisance))
-    y, weight = hold_at_horizon(drawn.y, weights.horizon, rules.slack), weights.weight * drawn.people
+    problem = _reweigh(sample, counts, rules, nuisance)
     for levels, fit in zip(taus, fits, strict=True):
-        status, _, _ = fit_capped(drawn.x, y, weight, weights.horizon, levels, rules.margin, True, fit)
-        if status != OPTIMAL or not weights.converged:
+        if problem is None or fit_capped(*problem, levels, rules.margin, True, fit)[0] != OPTIMAL:
             fit[:] = np.nan

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from cohortkit.quantile import _checks, _plots, _report
 from cohortkit.quantile._checks import Fitted, Refits
 from cohortkit.quantile._model import Curve, QuantileModel
 from cohortkit.report import Block, Content, Reported
-from cohortkit.results import Record, normal_multiplier, subject_table, wald_table
+from cohortkit.results import Record, normal_multiplier, ratios, subject_table, wald_table
 from cohortkit.text import Text
 
 Answer = TypeVar("Answer")
@@ -85,7 +85,7 @@ class QuantileResult(Reported[QuantileModel]):
             table["p_constant"] = [np.nan] * linear + [c.p_constant for c in model.curves] + [np.nan] * levels
         if model.logged:
             for name, source in (("", "estimate"), ("_low", "conf_low"), ("_high", "conf_high")):
-                table[f"time_ratio{name}"] = _exp(table[source].where(table["kind"] != "intercept"))
+                table[f"time_ratio{name}"] = ratios(table[source].where(table["kind"] != "intercept"))
         return table
 
     def glance(self) -> pd.DataFrame:
@@ -110,7 +110,7 @@ class QuantileResult(Reported[QuantileModel]):
         check_choice("scale", scale, ("time", "outcome"))
         fitted, errors, horizons = self._quantiles(tables.as_frame(new))
         reach = normal_multiplier(self.confidence) * errors
-        shown = _exp if self.model.logged and scale == "time" else np.asarray
+        shown = ratios if self.model.logged and scale == "time" else np.asarray
         levels = self.model.levels
         return pd.DataFrame(
             {
@@ -138,7 +138,7 @@ class QuantileResult(Reported[QuantileModel]):
             fitted, _, horizons = self._quantiles(frame)
             used = ~np.isnan(fitted[:, 0])
             columns = {"horizon": horizons}
-        shown = _exp if self.model.logged else np.asarray
+        shown = ratios if self.model.logged else np.asarray
         names = [f"quantile_{label}" for label in _level_labels(self.model.levels)]
         columns |= {"horizon": shown(columns["horizon"]), **dict(zip(names, shown(fitted).T, strict=True))}
         return subject_table(frame, used, columns)
@@ -259,11 +259,6 @@ class QuantileResult(Reported[QuantileModel]):
             "horizon": weights.horizon,
         }
         return subjects.frame, used, {name: values[back] for name, values in columns.items()}
-
-
-def _exp(values: Any) -> Any:
-    with np.errstate(over="ignore"):
-        return np.exp(values)
 
 
 def _level_labels(levels: Floats) -> list[str]:

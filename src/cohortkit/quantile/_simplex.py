@@ -40,7 +40,8 @@ def select(values: Floats, gains: Floats, labels: Ints, need: float) -> int:
 
     The three arrays are reordered so that smaller values come before the returned position.
     """
-    low, high = 0, len(values) - 1
+    # From a plain literal, Numba would compile each callee twice.
+    low, high = int(np.int64(0)), len(values) - 1
     while low < high:
         middle = (low + high) >> 1
         pivot, split, gained = values[middle], low, 0.0
@@ -110,7 +111,7 @@ def _install(pairs: Pairs, known: Ints, basis: Ints, edges: Floats, lengths: Flo
     rates = np.empty(len(basis))
     for pair in known:
         _rates_along_edges(pairs, pair, edges, rates)
-        position, largest = -1, 1e-12
+        position, largest = int(np.int64(-1)), 1e-12
         for j in range(len(basis)):
             if basis[j] == FREE and rates[j] ** 2 > largest * lengths[j]:
                 position, largest = j, rates[j] ** 2 / lengths[j]
@@ -185,7 +186,7 @@ def _start(
         gradient[j] -= sums[j]
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def simplex(
     pairs: Pairs, gradient: Floats, known: Ints, basis: Ints, scale: float, unit: float, move: Floats
 ) -> int:

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from cohortkit.choices import QuantileErrors, QuantileFollowUp
 from cohortkit.compute import Floats, Seed, root_seed, stream
 from cohortkit.errors import InputError, check_choice, check_count
 from cohortkit.quantile._cohort import Cohort, Smooth
-
-Errors = Literal["normal", "t5"]
-FollowUp = Literal["independent", "early-end", "by-covariate", "entry-date"]
 
 SLOPES = np.array([1.5, 1.0])
 _CALIBRATION_ROWS = 100_000
@@ -25,10 +23,10 @@ def true_curve(u: Floats) -> Floats:
 def simulate(
     n: int = 400,
     *,
-    errors: Errors = "normal",
+    errors: QuantileErrors = "normal",
     censored: float = 0.2,
     blank: float = 0.2,
-    follow_up: FollowUp = "independent",
+    follow_up: QuantileFollowUp = "independent",
     seed: Seed = 0,
 ) -> pd.DataFrame:
     """Simulate log time = 1.5 z1 + z2 + sin(2 pi u) x + error, censored, with some statuses blank.
@@ -55,8 +53,8 @@ def simulate(
     A frame of `id`, `time`, its log `y`, `status`, `z1`, `z2`, `x`, `u` and the hidden `status_true`.
     """
     check_count("n", n, 1, 100_000_000)
-    check_choice("errors", errors, get_args(Errors))
-    check_choice("follow_up", follow_up, get_args(FollowUp))
+    check_choice("errors", errors, get_args(QuantileErrors))
+    check_choice("follow_up", follow_up, get_args(QuantileFollowUp))
     if not (0 <= censored <= 0.6 and 0 <= blank <= 0.9):
         raise InputError(f"censored must lie in 0 to 0.6 and blank in 0 to 0.9, not {censored} and {blank}.")
     columns = simulate_columns(stream(root_seed(seed)), n, errors, censored, blank, follow_up)
@@ -64,7 +62,12 @@ def simulate(
 
 
 def simulate_columns(
-    generator: np.random.Generator, n: int, errors: Errors, censored: float, blank: float, follow_up: FollowUp
+    generator: np.random.Generator,
+    n: int,
+    errors: QuantileErrors,
+    censored: float,
+    blank: float,
+    follow_up: QuantileFollowUp,
 ) -> dict[str, Floats]:
     rate, known_odds = _calibrate(errors, censored, blank, follow_up)
     people, event, waiting = _people(generator, n, errors)
@@ -89,7 +92,7 @@ def as_cohort(columns: dict[str, Floats], knots: int | None = None) -> Cohort:
 
 
 def _people(
-    generator: np.random.Generator, n: int, errors: Errors
+    generator: np.random.Generator, n: int, errors: QuantileErrors
 ) -> tuple[dict[str, Floats], Floats, Floats]:
     z1, u = generator.integers(2, size=n).astype(float), generator.random(n)
     z2, x = generator.standard_normal((2, n))
@@ -98,7 +101,9 @@ def _people(
     return {"z1": z1, "z2": z2, "x": x, "u": u}, event, generator.standard_exponential(n)
 
 
-def _end_of_follow_up(people: dict[str, Floats], waiting: Floats, rate: float, follow_up: FollowUp) -> Floats:
+def _end_of_follow_up(
+    people: dict[str, Floats], waiting: Floats, rate: float, follow_up: QuantileFollowUp
+) -> Floats:
     drop_out = waiting / (rate * (1 + 8 * people["z1"] * (follow_up == "by-covariate")))
     closing = {"early-end": 2.0, "entry-date": 2 - 0.7 * people["z2"]}.get(follow_up, np.inf)
     return np.asarray(np.minimum(drop_out, np.asarray(closing)))
@@ -110,10 +115,12 @@ def _chance_known(y: Floats, z1: Floats, log_odds: float) -> Floats:
 
 
 @cache
-def _calibrate(errors: Errors, censored: float, blank: float, follow_up: FollowUp) -> tuple[float, float]:
+def _calibrate(
+    errors: QuantileErrors, censored: float, blank: float, follow_up: QuantileFollowUp
+) -> tuple[float, float]:
     """The rate of drop-out and the log odds of a known status that give the wanted shares."""
     people, event, waiting = _people(stream(0, 1), _CALIBRATION_ROWS, errors)
-    drop_out_only: FollowUp = "by-covariate" if follow_up == "by-covariate" else "independent"
+    drop_out_only: QuantileFollowUp = "by-covariate" if follow_up == "by-covariate" else "independent"
     at_unit_rate = _end_of_follow_up(people, waiting, 1.0, drop_out_only)
     # Someone drops out before the event once the rate exceeds this.
     critical = at_unit_rate / np.maximum(event, 1e-9)

@@ -36,7 +36,7 @@ def residuals(problem: Problem, coefficients: Floats, out: Floats) -> None:
         out[i] = y[i] - out[i]
 
 
-@kernel(inner=True)
+@kernel
 def _sample_quantile(residual: Floats, weight: Floats, tau: float) -> float:
     stride = 1 + len(residual) // _SPREAD_ROWS
     count = (len(residual) + stride - 1) // stride
@@ -47,9 +47,10 @@ def _sample_quantile(residual: Floats, weight: Floats, tau: float) -> float:
     return float(values[select(values, gains, np.empty(count, np.int64), tau * total)])
 
 
-@kernel(fast=True, inner=True)
-def residual_scale(problem: Problem, residual: Floats) -> float:
-    """A robust standard deviation of the residuals: never zero, nor lost in the rounding of y."""
+@kernel(fast=True)
+def residual_scale(problem: Problem, coefficients: Floats, residual: Floats) -> float:
+    """Write the residuals, and give their robust standard deviation: never zero, nor lost in rounding."""
+    residuals(problem, coefficients, residual)
     low = _sample_quantile(residual, problem.weight, 0.25)
     high = _sample_quantile(residual, problem.weight, 0.75)
     size, deviation, y = 0.0, 0.0, problem.y
@@ -132,7 +133,7 @@ def _band_hessian(problem: Problem, coefficients: Floats, band: float, work: Flo
     return hessian
 
 
-@kernel(inner=True)
+@kernel
 def approach(problem: Problem, coefficients: Floats, band: float) -> None:
     """Move `coefficients` towards the minimum by damped Newton steps on the rounded loss."""
     size = len(coefficients)
@@ -161,16 +162,19 @@ def approach(problem: Problem, coefficients: Floats, band: float) -> None:
             loss = _rounded_loss(problem, coefficients, band, work, gradient)
 
 
-@kernel
-def settle(problem: Problem, coefficients: Floats) -> None:
-    """From rough slopes, find intercepts and a start that gross outliers have not thrown off."""
-    residual, previous = np.empty(len(problem.y)), np.inf
+def rough_fit(x: Floats, y: Floats, weight: Floats, taus: Floats) -> Floats:
+    """A start for the solver on whitened columns: least squares, made robust on a few thousand rows."""
+    stride = 1 + len(y) // max(2000, 50 * len(x))
+    x, y, weight = (np.ascontiguousarray(values[..., ::stride]) for values in (x, y, np.maximum(weight, 0)))
+    white = np.zeros(len(x) + len(taus))
+    white[: len(x)] = x @ (y - y.mean()) / len(y)
+    problem = Problem(x, y, weight, taus, np.ones((len(taus), len(y)), bool), np.zeros(len(white)))
+    residual, previous = np.empty(len(y)), np.inf
+    # Gross outliers throw least squares off; each round shrinks the residuals until they no longer do.
     for _ in range(10):
-        residuals(problem, coefficients, residual)
-        scale = residual_scale(problem, residual)
-        if scale > 0.5 * previous:
-            return
-        for k in range(len(problem.taus)):
-            coefficients[len(problem.x) + k] = _sample_quantile(residual, problem.weight, problem.taus[k])
-        approach(problem, coefficients, scale)
+        if (scale := residual_scale(problem, white, residual)) > 0.5 * previous:
+            break
+        white[len(x) :] = [_sample_quantile(residual, weight, tau) for tau in taus.tolist()]
+        approach(problem, white, scale)
         previous = scale
+    return white

@@ -10,9 +10,9 @@ from cohortkit.compute.columns import whiten
 from cohortkit.errors import FitError, InputError
 from cohortkit.quantile._capped import fit_capped
 from cohortkit.quantile._cohort import check_levels
-from cohortkit.quantile._descent import rough_fit
 from cohortkit.quantile._design import Design
 from cohortkit.quantile._simplex import OPTIMAL
+from cohortkit.quantile._smoothing import rough_fit
 
 _BLOCK = 2048
 
@@ -51,12 +51,18 @@ def solve(x: Floats, y: Floats, levels: int | Sequence[float] = 5, weights: Floa
     design = Design(*whiten(columns, weights), bases=(), names=())
     if design.whitening.dependent:
         raise InputError(f"Columns {design.whitening.dependent} of x are constant or depend on earlier ones.")
-    white = rough_fit(design.x, y, weights, taus)
-    status, objective, _ = fit_capped(design.x, y, weights, np.full(len(y), np.inf), taus, 0.0, False, white)
-    if status != OPTIMAL:
-        raise FitError("The solver did not reach the minimum. Check x for extreme values.")
+    white, objective = solve_whitened(design.x, y, weights, taus)
     coefficients = design.restore(white)
     return Solution(coefficients[x.shape[1] :], coefficients[: x.shape[1]], objective)
+
+
+def solve_whitened(x: Floats, y: Floats, weights: Floats, taus: Floats) -> tuple[Floats, float]:
+    """The slopes and then the intercepts, and their loss, for whitened `x` that is stored by column."""
+    white = rough_fit(x, y, weights, taus)
+    status, objective, _ = fit_capped(x, y, weights, np.full(len(y), np.inf), taus, 0.0, False, white)
+    if status != OPTIMAL:
+        raise FitError("The solver did not reach the minimum. Check x for extreme values.")
+    return white, objective
 
 
 def _by_column(matrix: Floats, rows: Ints) -> Floats:

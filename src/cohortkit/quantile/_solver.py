@@ -137,22 +137,35 @@ def _locate(keys: Ints, wanted: Ints) -> Ints:
     return found[:count]
 
 
-@kernel
 def minimise(problem: Problem, leverage: Floats, coefficients: Floats, vertex: Ints, nearby: bool) -> int:
     """Move `coefficients` to the exact minimum, and return the simplex's status.
 
     `vertex` receives the keys of the basis pairs. With `nearby`, it and `coefficients` hold the optimum
     of a problem that differs little, and pivoting goes on from there.
     """
+    # Left to Python, because a kernel would compile all that it calls once more.
+    residual = np.empty(len(problem.y))
+    scale = residual_scale(problem, coefficients, residual)
+    if not nearby:
+        approach(problem, coefficients, scale * min(0.5, 2 * (len(coefficients) / len(residual)) ** 0.5))
+    return _pivot(problem, leverage, scale, residual, coefficients, vertex, nearby)
+
+
+@kernel
+def _pivot(
+    problem: Problem,
+    leverage: Floats,
+    scale: float,
+    residual: Floats,
+    coefficients: Floats,
+    vertex: Ints,
+    nearby: bool,
+) -> int:
     n, size = len(problem.y), len(coefficients)
-    residual, sides = np.empty(n), np.empty((len(problem.taus), n), np.int8)
+    sides = np.empty((len(problem.taus), n), np.int8)
     vacant, basis = np.empty(size, np.int64), np.empty(size, np.int64)
     centre, move = np.empty(size), np.empty(size)
     total, unit = _census(problem, vacant)
-    residuals(problem, coefficients, residual)
-    scale = residual_scale(problem, residual)
-    if not nearby:
-        approach(problem, coefficients, scale * min(0.5, 2 * np.sqrt(size / n)))
     for j in range(size):
         centre[j] = coefficients[j]
 

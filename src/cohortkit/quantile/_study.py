@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cohortkit.choices import QuantileErrors
 from cohortkit.compute import Floats, Scheduler, Seed, parallel_map, root_seed, stream, workers
 from cohortkit.errors import CohortkitError, check_count
 from cohortkit.quantile._cohort import Cohort, Options
 from cohortkit.quantile._estimate import estimate
-from cohortkit.quantile._simulate import SLOPES, Errors, as_cohort, simulate_columns, true_curve
+from cohortkit.quantile._simulate import SLOPES, as_cohort, simulate_columns, true_curve
 from cohortkit.quantile._study_report import study_document
 from cohortkit.report import Document
 
@@ -19,8 +20,8 @@ ESTIMATORS = {
     "CC": Options(method="complete-case", censoring="km", horizon=None),
     "CA linear": Options(method="calibration", censoring="km", horizon=None, status_model="linear"),
     "IM linear": Options(censoring="km", horizon=None, status_model="linear"),
-    "CA flexible": Options(method="calibration", censoring="km", horizon=None),
-    "IM flexible": Options(censoring="km", horizon=None),
+    "CA flexible": Options(method="calibration", censoring="km", horizon=None, status_model="flexible"),
+    "IM flexible": Options(censoring="km", horizon=None, status_model="flexible"),
     "default": Options(),
 }
 _GRID = np.arange(1, 20) / 20
@@ -28,13 +29,13 @@ _KNOTS = 2
 
 
 class _Cell(NamedTuple):
-    errors: Errors
+    errors: QuantileErrors
     censored: float
     blank: float
     n: int
 
 
-_ERRORS: tuple[Errors, ...] = ("normal", "t5")
+_ERRORS: tuple[QuantileErrors, ...] = ("normal", "t5")
 _CELLS = [_Cell(*values) for values in product(_ERRORS, (0.1, 0.2), (0.1, 0.2, 0.4), (100, 200, 400))]
 
 

@@ -180,4 +180,4 @@ def _draw(cells: pd.DataFrame, measure: str, canvas: Canvas) -> None:
         axes.set_xticks(range(3), ["100", "200", "400"])
         title = Text("{errors}, {censored:.0%} censored", errors=_NAMES[errors], censored=censored)
         canvas.label(axes, x=Text("Sample size"), y=_HEADERS[measure], title=title)
-    canvas.figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    canvas.legend()

@@ -71,7 +71,7 @@ def summarise(
         open_terms=() if fit.determined else tuple(undetermined(fit.design, informative)),
         indicators=tuple(cohort.names[column] for column in indicators),
         sparse_terms=_sparse(fit, informative, indicators) if len(draws) and indicators else (),
-        facts=_facts(cohort, options, fit) | {"draws": len(draws), "failed_draws": len(draws) - len(good)},
+        facts=_facts(options, fit) | {"draws": len(draws), "failed_draws": len(draws) - len(good)},
     )
 
 
@@ -131,11 +131,14 @@ def _reach(fit: Estimate) -> Reach | None:
     reach = Reach(times, hazards, slopes, -slopes @ whitening.mean, rules.floor)
     if fit.ending is None:
         return reach
-    edge = fit.ending.highest[np.searchsorted(sample.y, times)]
-    return replace(reach, edge=edge, edge_column=fit.ending.column, edge_sign=fit.ending.sign)
+    reach = replace(reach, planes=fit.ending.planes)
+    if (edge := fit.ending.edge) is None:
+        return reach
+    highest = edge.highest[np.searchsorted(edge.times, times)]
+    return replace(reach, edge=highest, edge_column=edge.column, edge_sign=edge.sign)
 
 
-def _facts(cohort: Cohort, options: Options, fit: Estimate) -> dict[str, Any]:
+def _facts(options: Options, fit: Estimate) -> dict[str, Any]:
     weighting = fit.weighting
     sample, weights = weighting.sample, weighting.weights
     is_cox = len(sample.censoring_columns) > 0
@@ -151,9 +154,10 @@ def _facts(cohort: Cohort, options: Options, fit: Estimate) -> dict[str, Any]:
         "converged": True,
         "objective": fit.objective,
         "method": options.method,
+        "status_model": fit.status_model,
         "censoring": options.censoring if is_cox else "km",
         "periods": int(sample.period[-1]) + 1 if is_cox else None,
-        "follow_up_fixed_by": cohort.covariates[fit.ending.column][0] if fit.ending else None,
+        "follow_up_fixed_by": ", ".join(fit.ending.terms) if fit.ending else None,
         "horizon_low": float(weights.horizon.min()),
         "horizon_high": float(weights.horizon.max()),
         "floor": weighting.rules.floor if is_cox or options.horizon == "auto" else None,

@@ -1,17 +1,13 @@
-"""The choices that the full sample makes once: the status model's columns, the periods and the horizon."""
+"""The choices that the full sample makes once: the censoring model's periods, the floor and the horizon."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cohortkit.compute import Bools, Floats, Ints
-from cohortkit.compute.columns import whiten
-from cohortkit.compute.ranks import weighted_quantiles
-from cohortkit.compute.splines import natural_basis
+from cohortkit.compute import Floats, Ints
 from cohortkit.errors import FitError, InputError
 from cohortkit.quantile._censoring import kaplan_meier
-from cohortkit.quantile._cohort import Options, StatusModel, check_levels
+from cohortkit.quantile._cohort import Options, check_levels
 from cohortkit.quantile._refit import (
     Nuisance,
     Rules,
@@ -26,10 +22,6 @@ from cohortkit.quantile._refit import (
 FLOORS = (0.2, 0.5, 0.8, 0.9, 0.95)
 _MOST_PERIODS = 5
 _FEW_EVENTS = 1 / 3
-_BLOCK = 8192
-_STATUS_KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
-
-_Columns = list[Floats | Bools]
 
 
 @dataclass(frozen=True)
@@ -68,55 +60,6 @@ class Weighting:
         return np.array([round(step * k, 12) for k in range(1, wanted + 1)])
 
 
-def linear_columns(sample: Sample, covariates: Floats) -> Floats:
-    """Y, Z, X and U as main effects."""
-    return _whitened(sample, lambda rows: [sample.y[rows], *covariates[:, rows]])
-
-
-def curved_columns(
-    sample: Sample, covariates: Floats, residual: Floats, model: StatusModel, period: Ints, gammas: Floats
-) -> Floats:
-    """The log odds of an event are log hazard_e(residual) - log hazard_C(y): a curve in each.
-
-    `period` and `gammas` are a pilot's censoring model. With several periods, hazard_C depends on the
-    covariates differently in each, which no sum of curves and main effects can follow.
-    """
-    y, count, is_cox = sample.y, sample.people, len(sample.censoring_columns) > 0
-    knots = [
-        np.unique(weighted_quantiles(values[sample.modelled], count[sample.modelled], _STATUS_KNOTS))
-        for values in (y, residual)
-    ]
-    starts = np.flatnonzero(np.diff(y, prepend=-np.inf))
-    common_times = y[starts[is_cox & (np.add.reduceat(count, starts) >= max(5, 0.05 * count.sum()))]]
-
-    def columns(rows: slice) -> _Columns:
-        listed: _Columns = [*natural_basis(y[rows], knots[0]).T, *natural_basis(residual[rows], knots[1]).T]
-        listed.extend(covariates[:, rows] if is_cox or model == "rich" else [])
-        listed.extend(covariates[:, rows] * residual[rows] if model == "rich" else [])
-        listed.extend(y[rows] == time for time in common_times)
-        if period[-1]:
-            listed.append(np.einsum("ij,ji->i", gammas[period[rows]], covariates[:, rows]))
-            listed.extend(period[rows] == number for number in range(1, period[-1] + 1))
-        return [*listed, y[rows] >= sample.end[rows]] if np.isfinite(sample.end[0]) else listed
-
-    return _whitened(sample, columns)
-
-
-def _whitened(sample: Sample, columns: Callable[[slice], _Columns]) -> Floats:
-    """Stack `columns`, a block of rows at a time to spare memory."""
-
-    def block(rows: slice) -> _Columns:
-        # Censoring differs between strata, and so therefore do the odds of an event.
-        return [*columns(rows), *(sample.stratum[rows] == code for code in range(1, sample.stratum[-1] + 1))]
-
-    n, first = len(sample.y), block(slice(_BLOCK))
-    stacked = np.empty((len(first), n))
-    for low in range(0, n, _BLOCK):
-        for column, values in zip(stacked, block(slice(low, low + _BLOCK)) if low else first, strict=True):
-            column[low : low + _BLOCK] = values
-    return whiten(stacked, sample.people * sample.modelled)[0]
-
-
 def fit_weights(sample: Sample, options: Options) -> Weighting:
     """Fit the status and censoring models, and set the horizon."""
     y, spread = sample.y, _deviation(sample.y, sample.people)
@@ -137,8 +80,8 @@ def fit_weights(sample: Sample, options: Options) -> Weighting:
         tolerance=1e-12,
     )
     nuisance = Nuisance(
-        np.zeros(len(sample.status_columns) + 1),
-        np.zeros(len(sample.known_columns) + 1),
+        np.zeros(sample.status_columns.size if sample.status_columns else 0),
+        np.zeros(sample.known_columns.size if sample.known_columns else 0),
         np.zeros((_MOST_PERIODS, len(sample.censoring_columns))),
     )
     statuses = working_status(sample, rules, nuisance)

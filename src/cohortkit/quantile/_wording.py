@@ -14,18 +14,19 @@ if TYPE_CHECKING:
 _MOST_FINDINGS = 8
 
 _COMPOSITE = (
-    "Zou H, Yuan M (2008). Composite quantile regression and the oracle model selection theory. Annals of "
-    "Statistics 36, 1108–1126."
+    "Zou H, Yuan M. Composite quantile regression and the oracle model selection theory. "
+    "Ann Stat. 2008;36:1108-1126."
 )
+_SINGLE = "Koenker R, Bassett G. Regression quantiles. Econometrica. 1978;46:33-50."
 _VARYING = (
-    "Kai B, Li R, Zou H (2011). New efficient estimation and variable selection methods for "
-    "semiparametric varying-coefficient partially linear models. Annals of Statistics 39, 305–332."
+    "Kai B, Li R, Zou H. New efficient estimation and variable selection methods for semiparametric "
+    "varying-coefficient partially linear models. Ann Stat. 2011;39:305-332."
 )
 _MISSING = (
-    "Wang Q, Dinse GE (2011). Linear regression analysis of survival data with missing censoring "
-    "indicators. Lifetime Data Analysis 17, 256–279."
+    "Wang Q, Dinse GE. Linear regression analysis of survival data with missing censoring indicators. "
+    "Lifetime Data Anal. 2011;17:256-279."
 )
-_CAPPED = "Powell JL (1986). Censored regression quantiles. Journal of Econometrics 32, 143–155."
+_CAPPED = "Powell JL. Censored regression quantiles. J Econom. 1986;32:143-155."
 
 
 def counts(result: "QuantileResult") -> Text:
@@ -221,14 +222,14 @@ def methods(result: "QuantileResult") -> list[Text]:
     model = result.model
     if len(model.levels) > 1:
         first = Text(
-            "We modelled {outcome} by composite quantile regression, with slopes shared by the levels "
-            "{levels:.3g}.",
+            "We modelled {outcome} by composite quantile regression (Zou and Yuan 2008), with slopes "
+            "shared by the levels {levels:.3g}.",
             outcome=model.outcome,
             levels=model.levels.tolist(),
         )
     else:
         first = Text(
-            "We modelled {outcome} by quantile regression at level {level:.3g}.",
+            "We modelled {outcome} by quantile regression (Koenker and Bassett 1978) at level {level:.3g}.",
             outcome=model.outcome,
             level=model.levels[0],
         )
@@ -240,13 +241,15 @@ def methods(result: "QuantileResult") -> list[Text]:
         )
         for curve in model.curves
     ]
+    if model.curves:
+        splines.insert(0, Text("The model was partially linear with varying coefficients (Kai et al. 2011)."))
     if model.curves and result.settings["knots"] is None:
         splines.append(Text("The number of knots minimised a Schwarz-type criterion."))
     return [first, *splines, *_status(result), *_censoring(result), *_inference(result)]
 
 
 def _uses_status_model(result: "QuantileResult") -> bool:
-    return bool(result.model.facts["blank"]) or result.settings["method"] == "calibration"
+    return bool(result.model.facts.get("status_model", result.model.facts["blank"]))
 
 
 def _status(result: "QuantileResult") -> list[Text]:
@@ -255,6 +258,7 @@ def _status(result: "QuantileResult") -> list[Text]:
         return [Text("Rows with a blank status were left out.")]
     if not _uses_status_model(result):
         return []
+    chosen = str(result.model.facts.get("status_model", settings["status_model"]))
     use = {
         "imputation": Text("A blank status was replaced by its modelled probability."),
         "calibration": Text("Statuses, known or blank, were replaced by their modelled probabilities."),
@@ -274,14 +278,15 @@ def _status(result: "QuantileResult") -> list[Text]:
     sentences = [
         use[settings["method"]],
         Text(
-            "The probability came from a logistic regression (ridge penalty {ridge:g}) on {columns}.",
+            "That probability (Wang and Dinse 2011) came from a logistic regression with ridge penalty "
+            "{ridge:g} on {columns}.",
             ridge=settings["status_penalty"],
-            columns=columns[settings["status_model"]],
+            columns=columns[chosen],
         ),
     ]
-    if settings["status_model"] == "flexible" and result.model.facts["censoring"] != "km":
+    if chosen == "flexible" and result.model.facts["censoring"] != "km":
         sentences.append(Text("The covariates entered it as main effects."))
-    if settings["status_model"] != "linear" and result.model.facts["periods"] not in (None, 1):
+    if chosen != "linear" and result.model.facts["periods"] not in (None, 1):
         sentences.append(Text("It allowed for the pilot's hazard of censoring in each period."))
     if settings["eligible"] is not None or settings["alive"] is not None:
         sentences.append(
@@ -314,11 +319,13 @@ def _censoring(result: "QuantileResult") -> list[Text]:
     if facts["floor"]:
         sentences.append(
             Text(
-                "The loss was capped at a horizon, no later than the last time at which that probability "
-                "was at least {floor:g}.",
+                "The loss was capped at a horizon (Powell 1986), no later than the last time at which that "
+                "probability was at least {floor:g}.",
                 floor=facts["floor"],
             )
         )
+    elif settings["horizon"] is not None:
+        sentences.append(Text("The loss was capped at a horizon (Powell 1986)."))
     return sentences if facts["floor"] and settings["horizon"] == "auto" else [*sentences, horizon(result)]
 
 
@@ -345,6 +352,14 @@ def _inference(result: "QuantileResult") -> list[Text]:
             level=100 * result.confidence,
         )
     ]
+    if settings["cluster"]:
+        sentences.append(
+            Text("They were widened to match Student's t on one less than the number of clusters.")
+        )
+    if result.shares_slopes and result.subjects:
+        sentences.append(
+            Text("The shared slopes were tested against the differences between random halves of the sample.")
+        )
     if result.model.curves:
         sentences.append(
             Text(
@@ -357,7 +372,8 @@ def _inference(result: "QuantileResult") -> list[Text]:
 
 def references(result: "QuantileResult") -> list[str]:
     cited = {
-        _COMPOSITE: True,
+        _COMPOSITE: len(result.model.levels) > 1,
+        _SINGLE: len(result.model.levels) == 1,
         _VARYING: bool(result.model.curves),
         _MISSING: _uses_status_model(result),
         _CAPPED: result.settings["horizon"] is not None,
