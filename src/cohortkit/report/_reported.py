@@ -4,13 +4,14 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from os import PathLike
 from typing import Any, ClassVar, TypeVar
 
 import pandas as pd
 
 import cohortkit
-from cohortkit.errors import check_choice
+from cohortkit.errors import InputError, check_choice
 from cohortkit.report._canvas import draw_figure
 from cohortkit.report._document import Block, Bullets, Document, Figure, Section, Table
 from cohortkit.results import Result
@@ -40,7 +41,7 @@ class Content:
 class Reported(Result[Model]):
     """A result that can present itself."""
 
-    title: ClassVar[Text]
+    title: Text
     plots: ClassVar[Mapping[str, Callable[..., None]]]
     """``draw(result, canvas, **options)`` by kind; the first is the default."""
 
@@ -60,6 +61,11 @@ class Reported(Result[Model]):
         """Draw one of `plots` and return its matplotlib figure. `ax` is divided among its panels."""
         kind = next(iter(self.plots)) if kind is None else kind
         check_choice("kind", kind, self.plots)
+        known = list(signature(self.plots[kind]).parameters)[2:]
+        if unknown := sorted(options.keys() - known):
+            raise InputError(
+                f"The {kind} plot has no option {unknown[0]}. It takes {', '.join([*known, 'ax', 'language'])}."
+            )
         with speaking(language):
             return draw_figure(partial(self.plots[kind], self, **options), ax)
 
