@@ -1,4 +1,7 @@
-"""Reading each file format, and writing CSV, beside the bare library call, which checks nothing."""
+"""Reading each file format, and writing CSV, beside the bare library call, which checks nothing.
+
+Rows are timed on one core unless they say otherwise.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +14,7 @@ import rdata
 
 import cohortkit as ck
 from benchmarks.harness import Comparison, ours, peer
+from cohortkit.compute import workers
 from cohortkit.tables import write_csv
 
 LIMIT_SECONDS = 5
@@ -48,8 +52,19 @@ FORMATS = {
     "Stata": ("a.dta", pyreadstat.write_dta, "pandas", "pandas", pd.read_stata),
     "SAS transport": ("a.xpt", pyreadstat.write_xport, "pyreadstat", "pyreadstat", pyreadstat.read_xport),
     "RDS": ("a.rds", lambda frame, path: rdata.write_rds(path, frame), "rdata", "rdata", rdata.read_rds),
-    "Parquet": ("a.parquet", pd.DataFrame.to_parquet, "pandas", "pyarrow", pd.read_parquet),
+    "Parquet": (
+        "a.parquet",
+        pd.DataFrame.to_parquet,
+        "pandas",
+        "pyarrow",
+        lambda path: pd.read_parquet(path, use_threads=False),
+    ),
 }
+
+
+def read_with(jobs: int, path: Path) -> pd.DataFrame:
+    with workers(jobs):
+        return ck.read_table(path)
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -59,7 +74,7 @@ def comparisons() -> Iterator[Comparison]:
             write(frame, path := Path(folder, name))
             yield Comparison(
                 f"read {kind}, 100,000 x 12",
-                ours(lambda path=path: ck.read_table(path)),
+                ours(lambda path=path: read_with(1, path)),
                 [peer(library, module, lambda path=path, read=read: read(path))],
                 seconds=LIMIT_SECONDS,
             )
@@ -70,10 +85,10 @@ def comparisons() -> Iterator[Comparison]:
             [peer("pandas", "pandas", lambda: frame.to_csv(path, index=False))],
             seconds=LIMIT_SECONDS,
         )
-        for rows in (500, 1_000_000):
+        for rows, jobs, cores in (500, 1, ""), (1_000_000, 2, ", two cores"):
             write_csv(cohort(rows), path)
             yield Comparison(
-                f"read CSV, {rows:,} x 12",
-                ours(lambda: ck.read_table(path)),
+                f"read CSV, {rows:,} x 12{cores}",
+                ours(lambda jobs=jobs: read_with(jobs, path)),
                 [peer("pandas", "pandas", lambda: pd.read_csv(path))],
             )

@@ -164,7 +164,7 @@ def test_na_from_r_is_quiet_in_arithmetic():
 
 
 def test_r_text_in_the_encoding_that_the_file_names(tmp_path):
-    rdata.write_rds(tmp_path / "t.rds", pd.DataFrame({"site": ["ABCD"]}), compression=None)
+    rdata.write_rds(tmp_path / "t.rds", pd.DataFrame({"site": ["ABCD"]}, dtype=object), compression=None)
     # An ASCII string becomes an unmarked one, as R on Chinese Windows wrote it.
     marked, unmarked = b"\0\4\0\x09\0\0\0\4ABCD", b"\0\0\0\x09\0\0\0\4" + "北京".encode("gbk")
     content = (tmp_path / "t.rds").read_bytes().replace(marked, unmarked)

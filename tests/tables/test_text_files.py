@@ -187,6 +187,10 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         read_table(tmp_path)
 
 
+def test_full_width_decimals_are_not_whole_numbers(read):
+    assert read("x,y\n１．５,1\n２．２５,2\n").x.tolist() == [1.5, 2.25]
+
+
 def test_a_gene_is_not_a_parquet_file(read):
     assert list(read("PAR1,age\n1,2\n")) == ["PAR1", "age"]
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortkit.compute import Floats
 from cohortkit.tables._cells import (
     MISSING,
     PADDING,
@@ -51,15 +52,18 @@ def unpadded(cells: Cells) -> Cells:
 def typed(cells: Cells, name: str, decimal: Decimal, is_escaped: bool) -> Any:
     """A column as whole numbers, numbers or true/false if that loses nothing, and otherwise as text."""
     if cells.type != pa.string():
-        values = cells.to_numpy(zero_copy_only=False, writable=True)
-        return values.astype(np.int64) if (values == np.rint(values)).all() else values
+        return _whole_if_exact(cells.to_numpy(zero_copy_only=False, writable=True))
     first = cells[0].as_py() or ""
     if (is_number(first) or is_blank_number(first)) and not _holds_codes(cells, name):
         with suppress(NotANumberError):
             values = parse_numbers(cells, decimal)
-            is_whole = not _holds_any(cells, b".,eE") and (np.abs(values) < 2**53).all()
-            return values.astype(np.int64) if is_whole else values
+            return values if _holds_any(cells, b".,eE") else _whole_if_exact(values)
     return _words(cells, is_escaped)
+
+
+def _whole_if_exact(values: Floats) -> Any:
+    is_whole = (values == np.rint(values)) & (np.abs(values) < 2**53)
+    return values.astype(np.int64) if is_whole.all() else values
 
 
 def _holds_any(cells: Cells, signs: bytes) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cohortkit.errors import InputError, as_list
 from cohortkit.tables._options import Options
@@ -21,6 +22,7 @@ from cohortkit.tables.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 #: A path, or a pandas or polars frame.
 Data: TypeAlias = Any
 
+_CELLS_WORTH_FREEING = 2_000_000
 _PARQUET_START = b"PAR1\x15"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -73,6 +75,9 @@ def read_table(
     codes = tuple(map(as_text, as_list(missing)))
     options = Options(sheet, encoding, decimal, dates, header_row, last_row, codes)
     frame = _read(file, options)
+    if frame.size > _CELLS_WORTH_FREEING:
+        # Arrow would keep the memory that it has finished with, which the fit then lacks.
+        pa.default_memory_pool().release_unused()
     is_grid = "reading" in frame.attrs
     if not is_grid:
         frame = frame.iloc[:last_row].copy() if last_row else frame
