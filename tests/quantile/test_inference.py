@@ -152,13 +152,26 @@ def test_a_few_blanks_cannot_make_the_sensitivity_curve_jump(shared_data):
     formula = "Surv(log(months + 0.5), cancer_death) ~ C(dose_mg) + bone_mets + haemoglobin + s(age)"
     result = ck.fit_quantile(formula, data, eligible="died", bootstrap=50)
     steps = result.sensitivity().groupby("term", sort=False)["estimate"].apply(lambda e: e.diff().abs().max())
-    assert (steps.to_numpy() < 0.4 * result.tidy()["std_error"][: len(steps)]).all()
+    assert (steps.to_numpy() < 0.15 * result.tidy()["std_error"][: len(steps)]).all()
 
 
-def test_the_true_shift_removes_the_bias_of_blanks_not_at_random():
+@pytest.mark.parametrize("draws", [0, 10])
+def test_shifts_that_change_no_weight_change_no_estimate(draws):
+    data = simulate(300, follow_up="early-end", blank=0)
+    died = data["status"] == 1
+    data = data.assign(died=died, status=data["status"].mask(died & (data["id"] % 9 == 0)))
+    with pytest.warns(ck.StatisticalWarning, match="Every known status"):
+        result = ck.fit_quantile(FORMULA, data, eligible="died", bootstrap=draws)
+    np.testing.assert_allclose(result.sensitivity([2])["estimate"], result.tidy()["estimate"][:3], atol=1e-9)
+
+
+@pytest.mark.parametrize("draws", [0, 5])
+def test_the_true_shift_removes_the_bias_of_blanks_not_at_random(draws):
     data = simulate(20_000, follow_up="by-covariate", censored=0.3, blank=0)
     blank = np.random.default_rng(1).random(len(data)) < 1 / (1 + np.exp(-1 + 2 * data["status"]))
-    result = ck.fit_quantile(FORMULA, data.assign(status=data["status"].mask(blank)), bootstrap=0, knots=3)
+    result = ck.fit_quantile(
+        FORMULA, data.assign(status=data["status"].mask(blank)), bootstrap=draws, knots=3
+    )
     ignored, corrected = result.sensitivity([0, -2])["estimate"][:2]
     assert abs(corrected - 1.5) < 0.05 < abs(ignored - 1.5) / 2
 

@@ -12,7 +12,7 @@ from cohortkit.compute import Floats, progress
 from cohortkit.errors import CohortkitError, FitError
 from cohortkit.quantile._bootstrap import bootstrap, standard_errors, successful, zero_test
 from cohortkit.quantile._cohort import Cohort, Options
-from cohortkit.quantile._descent import Estimate, descend, follow
+from cohortkit.quantile._descent import Estimate, descend
 from cohortkit.quantile._estimate import estimate
 from cohortkit.quantile._weights import shift_weights
 
@@ -124,19 +124,33 @@ def compare_methods(fitted: Fitted) -> Refits:
 
 
 def shift_blanks(fitted: Fitted, shifts: Floats) -> Refits:
-    """Imputation, with each shift added to the log odds of an event in the blank rows."""
+    """Imputation, with each shift added to the log odds of an event in the blank rows.
+
+    A single refit would jump between local minima, so a shift's effect is its mean over the draws.
+    """
     base = fitted.with_method("imputation")
-    main, draws = base.estimate, base.by_term(base.draws)
+    main = base.estimate.at_levels(base.estimate.estimable)
+
+    def refits(shift: float) -> Floats:
+        weighting = shift_weights(main.weighting, base.options, shift)
+        if base.check_draws:
+            return base.redraw([replace(main, weighting=weighting)])[:, 0]
+        return base.by_term(descend(main.rows, main.design, weighting, main.taus, main.white).coefficients)[
+            None
+        ]
+
+    unshifted = refits(0.0)
     estimates, errors = np.full((2, len(shifts), len(base.contrasts)), np.nan)
     with progress("Sensitivity", len(shifts)) as advance:
         for row, shift in enumerate(shifts.tolist()):
             with suppress(CohortkitError):
-                fit = follow(main, shift_weights(main.weighting, base.options, shift)) if shift else main
-                estimates[row] = base.by_term(fit.coefficients)
-                errors[row] = standard_errors(successful(base.redraw([fit.at_levels(fit.estimable)])[:, 0]))
+                shifted = refits(shift) if shift else unshifted
+                if len(moves := successful(shifted - unshifted)):
+                    estimates[row] = base.by_term(main.coefficients) + moves.mean(axis=0)
+                    errors[row] = standard_errors(successful(shifted))
             advance(1)
     # The first draws err alike at every shift, so the main fit's full set corrects them all.
-    first, full = (standard_errors(successful(part)) for part in (draws[: base.check_draws], draws))
+    first, full = (standard_errors(successful(part)) for part in (unshifted, base.by_term(base.draws)))
     return Refits(
         shifts.tolist(), estimates, errors * np.divide(full, first, out=np.ones_like(full), where=first > 0)
     )

@@ -92,15 +92,6 @@ def fit_design(rows: Ints, design: Design, weighting: Weighting, taus: Floats) -
     return best if best.objective < fit.objective * (1 - 1e-9) - chance else fit
 
 
-def follow(fit: Estimate, weighting: Weighting) -> Estimate:
-    """The local minimum into which `fit` moves under other weights. A fresh fit could land in another."""
-    moved = descend(fit.rows, fit.design, weighting, fit.taus, fit.white, slack=False)
-    further = descend(fit.rows, fit.design, weighting, fit.taus, moved.white, slack=False)
-    if further.objective >= moved.objective * (1 - 1e-9):
-        return moved
-    return descend(fit.rows, fit.design, weighting, fit.taus, further.white)
-
-
 def _residual_quantiles(weighting: Weighting, fitted: Floats, taus: Floats) -> Floats:
     """Kaplan-Meier quantiles of the residuals, which the horizon censors; far past it if not reached."""
     y, horizon = weighting.sample.y, weighting.weights.horizon

@@ -22,14 +22,17 @@ METHOD_NAMES = {
 }
 MOST_PANELS = 12
 _SURVIVAL_POINTS = 1000
-_TITLE_CHARACTERS = 24
+_TITLE_CHARACTERS = 20
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.7, "linestyle": "-", "zorder": 1}
 
 
 def effects(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
-    (curves if result.model.curves else coefficients if result.model.terms else survival)(
-        result, canvas, **({} if terms is None else {"terms": terms})
-    )
+    if result.model.curves:
+        curves(result, canvas, terms)
+    elif result.model.terms:
+        coefficients(result, canvas, terms)
+    else:
+        survival(result, canvas)
 
 
 def coefficients(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
@@ -80,7 +83,7 @@ def curves(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
 
 def survival(result: "QuantileResult", canvas: Canvas) -> None:
     """The Kaplan-Meier curve, with the working status in place of the status."""
-    fitted, model = result.fitted("this plot"), result.model
+    fitted, model = result.subjects_for("this plot").fitted, result.model
     weighting = fitted.estimate.weighting
     sample, scale = weighting.sample, np.exp if model.logged else np.asarray
     times, index = np.unique(scale(fitted.cohort.y[fitted.estimate.rows]), return_inverse=True)
@@ -118,8 +121,7 @@ def survival(result: "QuantileResult", canvas: Canvas) -> None:
 def levels(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
     table, shared = result.single_levels(), result.tidy().set_index("term")["estimate"]
     p_values = result.shared_slope_test().set_index("term")["p_value"]
-    panels = _term_panels(result, canvas, table, terms)
-    for axes, term, own in panels:
+    for axes, term, own in _term_panels(result, canvas, table, terms):
         margins = own["conf_high"] - own["estimate"]
         axes.axhline(shared[term], label=str(Text("Shared by all levels")), **series_style(1))
         name = _with_interval(result, Text("One level alone"))
@@ -131,8 +133,9 @@ def levels(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
             if np.isnan(p_values[term])
             else Text("{term}\np {p:p}", term=_wrapped(term), p=p_values[term])
         )
-        canvas.label(axes, x=Text("Quantile level"), y=_effect(result, narrow=True), title=title)
+        canvas.label(axes, x=Text("Quantile level"), y=_side_label(result, axes), title=title)
         axes.set_xlim(0, min(1, 1.2 * result.model.levels[-1]))
+        axes.locator_params(nbins=4)
     canvas.legend()
 
 
@@ -142,13 +145,13 @@ def methods(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | Non
         names = [str(METHOD_NAMES[method]) for method in own["method"]]
         _forest(axes, names, *own[["estimate", "conf_low", "conf_high"]].to_numpy().T)
         canvas.label(axes, x=_effect(result, narrow=True), title=_wrapped(term))
+        axes.axvline(0, **_GUIDE)
         axes.locator_params("x", nbins=3)
 
 
 def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
     tipping = result.tipping_points().set_index("term")
-    panels = _term_panels(result, canvas, result.sensitivity(), terms)
-    for axes, term, own in panels:
+    for axes, term, own in _term_panels(result, canvas, result.sensitivity(), terms):
         axes.axhline(0, **_GUIDE)
         axes.plot(own["shift"], own["estimate"], label=str(Text("Estimate")), **series_style(0))
         _shade(
@@ -159,7 +162,8 @@ def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] |
         )
         for shift in tipping.loc[term].dropna():
             axes.axvline(shift, color=COLOURS[4], linestyle=":", label=str(Text("Tipping point")))
-        canvas.label(axes, x=Text("Shift in log odds"), y=_effect(result, narrow=True), title=_wrapped(term))
+        canvas.label(axes, x=Text("Shift in log odds"), y=_side_label(result, axes), title=_wrapped(term))
+        axes.locator_params(nbins=4)
     canvas.legend()
 
 
@@ -199,6 +203,12 @@ def _effect(result: "QuantileResult", *, narrow: bool = False) -> Text:
     if narrow and len(result.model.outcome) > _TITLE_CHARACTERS // 2:
         return Text("Effect on\n{outcome}", outcome=result.model.outcome)
     return Text("Effect on {outcome}", outcome=result.model.outcome)
+
+
+def _side_label(result: "QuantileResult", axes: Any) -> Text | str:
+    """A row of panels is labelled once."""
+    place = axes.get_subplotspec()
+    return _effect(result, narrow=True) if place is None or place.is_first_col() else ""
 
 
 def _with_interval(result: "QuantileResult", name: Text) -> Text:

@@ -245,7 +245,12 @@ def methods(result: "QuantileResult") -> list[Text]:
         splines.insert(0, Text("The model was partially linear with varying coefficients (Kai et al. 2011)."))
     if model.curves and result.settings["knots"] is None:
         splines.append(Text("The number of knots minimised a Schwarz-type criterion."))
-    return [first, *splines, *_status(result), *_censoring(result), *_inference(result)]
+    sentences = [first, *splines, *_status(result), *_censoring(result), *_inference(result)]
+    if result.has_blanks:
+        sentences.append(
+            Text("A sensitivity analysis shifted the log odds of an event in blank rows by -3 to 3.")
+        )
+    return sentences
 
 
 def _uses_status_model(result: "QuantileResult") -> bool:
@@ -356,7 +361,7 @@ def _inference(result: "QuantileResult") -> list[Text]:
         sentences.append(
             Text("They were widened to match Student's t on one less than the number of clusters.")
         )
-    if result.shares_slopes and result.subjects:
+    if result.shares_slopes and result.subjects is not None:
         sentences.append(
             Text("The shared slopes were tested against the differences between random halves of the sample.")
         )
