@@ -76,7 +76,7 @@ def steps(data: pd.DataFrame, folder: Path) -> Iterator[Comparison]:
     full = ck.fit_profiles(data, SCALES, classes=4, covariances="varying", **options)
 
     def fresh(result: ck.profiles.ProfilesResult = fitted) -> ck.profiles.ProfilesResult:
-        result._evidence.inferences.clear()
+        result.subjects.inferences.clear()
         return result.select()
 
     covariates = ["age", "site"]

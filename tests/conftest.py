@@ -44,6 +44,18 @@ def reference():
     return lambda analysis: json.loads((folder / f"{analysis}.json").read_text(encoding="utf-8"))
 
 
+@pytest.fixture(scope="module")
+def client():
+    """A real Dask scheduler and two worker processes, on loopback."""
+    import distributed
+
+    # Even without a dashboard a scheduler serves HTTP, by default on a fixed port.
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "scheduler_kwargs": http}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command line in this process, and gives its status, out and err."""

@@ -7,7 +7,6 @@ import signal
 import socket
 import time
 
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,13 +27,6 @@ FITS = {
     ),
     "clock": lambda cohort, **where: ck.fit_clock(cohort.betas.iloc[:400], cohort.samples[:200], **where),
 }
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        yield client
 
 
 def tasks_run(client):

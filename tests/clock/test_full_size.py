@@ -50,9 +50,7 @@ def test_the_thinned_grid_finds_nearly_the_same_error(monkeypatch):
     assert coarse.tuning.errors.min() == pytest.approx(fine.tuning.errors.min(), rel=0.01)
 
 
-def test_passes_over_a_store_go_to_a_cluster(tmp_path, monkeypatch):
-    import distributed
-
+def test_passes_over_a_store_go_to_a_cluster(client, tmp_path, monkeypatch):
     monkeypatch.setattr("cohortkit.clock._engine.training._BLOCK_CELLS", 1)
     monkeypatch.setattr("cohortkit.clock._engine.training._BLOCKS_PER_TASK", 1)
     betas, ages = toy(probes=900, gaps=0.05)
@@ -62,8 +60,7 @@ def test_passes_over_a_store_go_to_a_cluster(tmp_path, monkeypatch):
         training = Training.of(store, ages, np.arange(len(ages)) % 4, memory=800_000)
         return [member.out_of_fold for member in elastic_net(training) + ridge.ridge(training)]
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.Client(**options) as client, workers(scheduler=client.scheduler.address):
+    with workers(scheduler=client.scheduler.address):
         there = predictions()
         assert min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 2
     np.testing.assert_allclose(there, predictions(), atol=1e-4)

@@ -153,6 +153,12 @@ def test_turnbull_on_right_censored_times_is_kaplan_meier():
     assert list(result.groups().everybody.at_risk([0, 2, 3])) == [6, 5, 3]
 
 
+def test_each_group_has_the_masses_of_its_own_fit(fits, data):
+    alone = ck.fit_hazard("Interval(left, right) ~ 1", data[data["group"] == "b"], model="turnbull").masses()
+    masses = fits["turnbull"].masses()
+    np.testing.assert_allclose(masses[masses["group[b]"] == 1][list(alone)], alone)
+
+
 def test_times_past_follow_up_are_refused_or_marked(fits, data):
     with pytest.raises(ck.InputError, match="after the end of follow-up"):
         fits["network"].predict(data[:1], 7)
@@ -234,6 +240,11 @@ def test_every_plot_names_its_axes(fits, kind):
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_plot_names_an_option_that_it_lacks(fits):
+    with pytest.raises(ck.InputError, match=r"survival plot has no option colour\. It takes .*by"):
+        fits["network"].plot("survival", colour="red")
+
+
 def test_the_forest_plot_takes_a_single_term(data):
     result = ck.fit_hazard("Interval(left, right) ~ x2", data, model="cox")
     point = result.plot("effects").axes[0].lines[1].get_xdata()

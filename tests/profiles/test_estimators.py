@@ -101,7 +101,7 @@ def test_the_sample_of_a_large_table_stands_for_all_rows():
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_em_ends_where_the_gradient_vanishes_and_derivatives_match_differences(mixed, structure):
     result = mixed[0].select(2, *structure)
-    data, generator = result._evidence.subjects.data, np.random.default_rng(0)
+    data, generator = result.subjects.cohort.data, np.random.default_rng(0)
     at_maximum = Point.of(result.model.estimate.mixture, result.model.fit.structure, data.item_starts)
     assert at_maximum.free == result.model.fit.parameters
     assert np.abs(differentiate(at_maximum, data).scores @ data.weights).max() < 1e-3
@@ -125,7 +125,7 @@ def test_em_ends_where_the_gradient_vanishes_and_derivatives_match_differences(m
 
 def test_cluster_sums_do_not_depend_on_where_chunks_end(mixed, monkeypatch):
     result = mixed[0]
-    data = result._evidence.subjects.data
+    data = result.subjects.cohort.data
     point = Point.of(result.model.estimate.mixture, result.model.fit.structure, data.item_starts)
     sampling = Sampling(data.weights, clusters=np.random.default_rng(0).integers(9, size=data.rows))
     whole = sampling.outer(differentiate(point, data).scores)
@@ -139,7 +139,7 @@ def test_bootstrap_draws_follow_the_model_and_keep_the_blanks(mixed):
     mixture, structure, data = (
         result.model.estimate.mixture,
         result.model.fit.structure,
-        result._evidence.subjects.data,
+        result.subjects.cohort.data,
     )
     template = data.take(np.tile(np.arange(data.rows), 200))
     drawn = draw_indicators(template, structure, mixture, np.random.default_rng(0))

@@ -11,13 +11,13 @@ from scipy.optimize import linear_sum_assignment
 import cohortkit as ck
 from cohortkit.profiles import _study
 from cohortkit.profiles._estimate import evaluate
-from cohortkit.profiles._evidence import Evidence
 from cohortkit.profiles._fit import as_fit
 from cohortkit.profiles._input import log_jacobian
 from cohortkit.profiles._layout import arrange
 from cohortkit.profiles._search import converge
 from cohortkit.profiles._sequence import Solution
 from cohortkit.profiles._structure import Mixture, Structure
+from cohortkit.profiles._subjects import Subjects
 
 MEASURES = {
     "iris": ["sepal_length", "sepal_width", "petal_length", "petal_width"],
@@ -99,11 +99,11 @@ def pisa(public):
 
 def from_mplus_estimates(result, fits, stored, **settings):
     """The result with EM started at Mplus's estimates, for this model and the next smaller."""
-    structure, subjects = (
+    structure, cohort = (
         Structure(stored["variance_structure"], stored["covariance_structure"]),
-        result._evidence.subjects,
+        result.subjects.cohort,
     )
-    measurement, sample, optima = result.model.measurement, arrange(subjects.data, structure)[0], {}
+    measurement, sample, optima = result.model.measurement, arrange(cohort.data, structure)[0], {}
     first, second = structure.entries(4).T
     for each in (fit for fit in fits if fit["model"] == stored["model"] and 0 <= stored["K"] - fit["K"] <= 1):
         spreads = np.hstack([each["variances"], each.get("covariances", np.empty((each["K"], 0)))])
@@ -118,13 +118,13 @@ def from_mplus_estimates(result, fits, stored, **settings):
         )
     (mixture,) = optima[structure, stored["K"]]
     solution = Solution(structure, stored["K"], result.model.fit.tally, evaluate(sample, mixture))
-    fit = as_fit(solution, subjects.data, log_jacobian(measurement, subjects.data))
+    fit = as_fit(solution, cohort.data, log_jacobian(measurement, cohort.data))
     names = tuple(map(str, range(1, stored["K"] + 1)))
     model = replace(
         result.model, fits=(fit,), chosen=0, classification=replace(result.model.classification, names=names)
     )
     return type(result)(
-        model, replace(result.record, settings=result.settings | settings), Evidence(subjects, optima)
+        model, replace(result.record, settings=result.settings | settings), Subjects(cohort, optima)
     )
 
 

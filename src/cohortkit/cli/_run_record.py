@@ -21,7 +21,7 @@ NAME = "run.json"
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "matplotlib")
 
 
-def write(folder: Path, invocation: "Invocation", result: Result[Any] | None) -> None:
+def write(folder: Path, invocation: "Invocation", result: Result[Any, Any] | None) -> None:
     settings = invocation.options | (result.settings if result else {})
     record = {
         "program": "cohortkit",

@@ -27,7 +27,7 @@ from cohortkit.text import Text
 _MEASURES = ("mae", "mae_std_error", "median_error", "rmse", "r", "r_squared", "bias", "slope", "coverage")
 
 
-class ClockResult(Reported[ClockModel]):
+class ClockResult(Reported[ClockModel, Subjects]):
     """A methylation clock, with how it did on the samples that it was trained on or last applied to.
 
     Every age that it gives for a training sample is out of fold.
@@ -36,6 +36,7 @@ class ClockResult(Reported[ClockModel]):
     analysis = "clock"
     model_type = ClockModel
     title = Text("Methylation clock")
+    _remedy = "data=, apply() or a new fit"
     plots: ClassVar = {
         "ages": plots.ages,
         "errors": plots.errors,
@@ -44,10 +45,6 @@ class ClockResult(Reported[ClockModel]):
         "familiarity": plots.familiarity,
         "risk": plots.risk,
     }
-
-    def __init__(self, model: ClockModel, record: Record, subjects: Subjects | None = None) -> None:
-        super().__init__(model, record)
-        self._subjects = subjects
 
     def tidy(self) -> pd.DataFrame:
         """The intercept and a row per probe: years per unit of beta (in adults, on a log-linear scale).
@@ -100,11 +97,9 @@ class ClockResult(Reported[ClockModel]):
         `age_gap` is the raw difference from true age; `acceleration` is free of its trend with age. With
         `data`, a matrix, this is `predict`.
         """
-        return (
-            subject_frame(self.subjects("augment"))
-            if data is None
-            else self.predict(data, samples, **options)
-        )
+        if data is None:
+            return subject_frame(self.subjects_for("augment()"))
+        return self.predict(data, samples, **options)
 
     def predict(self, new: MatrixSource, samples: Data = None, **options: Any) -> pd.DataFrame:
         """The table of `augment` for new samples. See `apply` for the options."""
@@ -154,7 +149,7 @@ class ClockResult(Reported[ClockModel]):
     def compare_groups(self, column: str, confidence: float = 0.95) -> pd.DataFrame:
         """The acceleration of each level of a column over the controls or the first, given age and sex."""
         check_share("confidence", confidence)
-        subjects = self.subjects("compare_groups")
+        subjects = self.subjects_for("compare_groups()")
         people = subjects.people
         groups = np.array(identifiers(people.table, column), dtype=object)[people.rows]
         sex = (
@@ -172,15 +167,9 @@ class ClockResult(Reported[ClockModel]):
     @property
     def replicates(self) -> pd.DataFrame:
         """Pairs of training samples that look like one person but do not share a donor."""
-        return self._needing(self.subjects("replicates").replicates, "replicates")
-
-    @property
-    def has_subjects(self) -> bool:
-        return self._subjects is not None
-
-    def subjects(self, purpose: str) -> Subjects:
-        """The arrays behind `augment`, for plots and reports. A loaded result has none."""
-        return self._needing(self._subjects, purpose)
+        if self.subjects is None or self.subjects.replicates is None:
+            raise InputError("Only a new fit has replicates: they are looked for among its training samples.")
+        return self.subjects.replicates
 
     def _subtitle(self) -> Text | str:
         model = self.model

@@ -113,7 +113,7 @@ def fit_logistic(
 
 
 def _expit(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 700))))
 
 
 @kernel(fast=True)

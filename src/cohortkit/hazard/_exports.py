@@ -51,6 +51,6 @@ def curve_tables(
     if model.design.terms and comparable and within:
         tables["risk_ratios"] = result.risk_ratios(standardise, within)
         tables["hazard_ratios"] = result.hazard_ratios(standardise, within)
-    if name == "turnbull" and not model.design.terms:
+    if name == "turnbull":
         tables["masses"] = result.masses()
     return tables

@@ -25,12 +25,13 @@ from cohortkit.hazard._profiles import (
 )
 from cohortkit.hazard._result import HazardResult
 from cohortkit.results import Notes
+from cohortkit.results.clusters import warn_of_few_clusters
 from cohortkit.tables import Codes, Data
 from cohortkit.text import Text
 
 MAX_MEMBERS = 50
 FEWEST_DRAWS, MOST_DRAWS = 20, 10_000
-FEW_EVENTS, FEW_CLUSTERS = 20, 30
+FEW_EVENTS = 20
 
 
 def fit_hazard(
@@ -173,8 +174,7 @@ def _remarks(model: str, fit: Fit, cohort: Cohort, start: float) -> Notes:
         notes.warn(
             Text("With only {events:|event|events}, intervals and bands are rough.", events=float(events))
         )
-    if cohort.clusters is not None and (count := int(cohort.clusters.max()) + 1) < FEW_CLUSTERS:
-        notes.warn(Text("With only {count} clusters, intervals are wide and rough.", count=count))
+    warn_of_few_clusters(cohort.clusters, notes)
     for caution in () if isinstance(fit, Ensemble) else fit.cautions:
         notes.warn(caution)
     if (first := float(rows.entry.min())) > start and not isinstance(fit, ParametricFit):

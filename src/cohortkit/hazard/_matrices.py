@@ -6,6 +6,8 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.errors import InputError
+from cohortkit.results.clusters import sandwich_factor
 
 _GRAM_ROWS = 4096
 _STILL_MOVING = 0.01
@@ -65,20 +67,17 @@ def square_root(covariance: Floats) -> Floats:
 
 
 def few_clusters_factor(z: Floats, weights: Floats, clusters: Ints) -> float:
-    """What a sandwich variance is multiplied by, so that its normal 95% interval is Student's.
-
-    A sandwich is too small, and noisy, when clusters are few. Unequal clusters count as fewer, and each of
-    the centred columns `z` uses one up as far as it is constant within them.
-    """
-    from scipy.special import ndtri, stdtrit
-
+    """`sandwich_factor`, where a centred column of `z` uses up a cluster if it is constant in them."""
     sizes = np.bincount(clusters, weights)
     sums = np.array([np.bincount(clusters, weights * column) for column in z.T]).reshape(-1, len(sizes))
     between = (sums / np.maximum(sizes, 1e-300)) @ sums.T
     used = np.trace(np.linalg.lstsq(weighted_gram(z, weights), between, rcond=None)[0])
-    count = sizes.sum() ** 2 / (sizes @ sizes)
-    freedom = max(count - 1 - used, 1.0)
-    return float(count / freedom * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2)
+    if (present := np.count_nonzero(sizes)) - 1 - used < 0.5:
+        raise InputError(
+            f"The covariates tell the {present} clusters apart, so their uncertainty cannot be estimated. "
+            "Leave out cluster, or the terms that are constant within a cluster."
+        )
+    return sandwich_factor(clusters, weights, used)
 
 
 def weighted_gram(z: Floats, weights: Floats) -> Floats:

@@ -16,7 +16,7 @@ from cohortkit.results.classification import Classification
 from cohortkit.tables import Design, categories
 from cohortkit.text import Text
 
-Profiles: TypeAlias = str | PathLike[str] | Result[Any]
+Profiles: TypeAlias = str | PathLike[str] | Result[Any, Any]
 """A fitted profile model, or the file in which one is saved."""
 
 COLUMN = "profile"

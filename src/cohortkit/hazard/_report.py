@@ -38,7 +38,7 @@ def content(result: HazardResult) -> Content:
         *_report_tables.candidates(result),
     ]
     late_entry = model.first_time > settings["start"] or bool(settings["entry"])
-    if result.has_subjects:
+    if result.subjects:
         late_entry = result.cohort().rows.truncated
         peaks = result.peaks() if name in SMOOTH_MODELS else None
         findings = [
@@ -103,7 +103,7 @@ def _fit_line(result: HazardResult) -> Text:
 
 def _figures(result: HazardResult) -> Iterator[Figure]:
     level, name = 100 * result.settings["confidence"], result.settings["model"]
-    if result.has_subjects:
+    if result.subjects:
         caption = Text("Survival, with a pointwise {level:g}% band.", level=level)
         if name != "turnbull":
             caption = Text(
@@ -122,7 +122,7 @@ def _figures(result: HazardResult) -> Iterator[Figure]:
     if effects := effects_of(result.digest.terms):
         caption = Text("{ratio} for each term, with its {level:g}% interval.", ratio=effects[0], level=level)
         yield result.figure("effects", caption)
-        if result.has_subjects and name in NETWORK_MODELS:
+        if result.subjects and name in NETWORK_MODELS:
             remarks = [Text("After a cross, people with those values were no longer followed.")]
             if len(result.model.design.variables) > MOST_PANELS:
                 remarks.append(Text("The first {count} variables are shown.", count=MOST_PANELS))

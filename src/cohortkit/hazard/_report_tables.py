@@ -90,6 +90,8 @@ def _coefficients(result: HazardResult, table: pd.DataFrame) -> Table:
         "proportional-odds": Text("Coefficients are log odds ratios; a positive one is protective."),
     }.get(result.settings["model"], Text("Coefficients act on log time; a positive one delays the event."))
     remarks = [scale]
+    if {"time_ratio", "hazard_ratio"} <= set(table) and found:
+        remarks.append(Text("A hazard ratio is exp(−coefficient / sigma)."))
     if _wording.is_corrected(result.model):
         remarks.append(
             Text("They maximise the likelihood; ratios and p values are corrected for small-sample bias.")

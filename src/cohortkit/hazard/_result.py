@@ -26,9 +26,10 @@ from cohortkit.hazard._network import Ensemble
 from cohortkit.hazard._peaks import find_peaks
 from cohortkit.hazard._quantiles import person_quantiles, population_quantiles, search_grid
 from cohortkit.hazard._scores import score
+from cohortkit.hazard._strata import Strata
 from cohortkit.hazard._times import checked_probabilities, checked_times, curve_times, round_times
 from cohortkit.report import Block, Content, Reported
-from cohortkit.results import Record, subject_table
+from cohortkit.results import subject_table
 from cohortkit.tables import Data
 from cohortkit.tables.limits import MAX_CELLS, check_limit
 from cohortkit.text import Text
@@ -36,7 +37,7 @@ from cohortkit.text import Text
 PEAK_STREAM = 300
 
 
-class HazardResult(Reported[HazardModel]):
+class HazardResult(Reported[HazardModel, Cohort]):
     """A fitted hazard model.
 
     Methods that describe a population take ``by`` or ``standardise``. ``by="sex"`` gives the subgroups as
@@ -49,10 +50,6 @@ class HazardResult(Reported[HazardModel]):
     model_type = HazardModel
     title = Text("Hazard and survival from interval-censored times")
     plots = _plots.PLOTS
-
-    def __init__(self, model: HazardModel, record: Record, cohort: Cohort | None = None) -> None:
-        super().__init__(model, record)
-        self._cohort = cohort
 
     def tidy(self) -> pd.DataFrame:
         """A row per term.
@@ -295,26 +292,35 @@ class HazardResult(Reported[HazardModel]):
         return table
 
     def masses(self) -> pd.DataFrame:
-        """Turnbull's estimate itself: the ``mass`` somewhere in each interval (``lower``, ``upper``]."""
-        fit = self.model.fit
-        if not isinstance(fit, StepFit) or len(fit.beta):
-            raise InputError('masses needs model="turnbull" and a formula that ends in ~ 1.')
-        return pd.DataFrame({"lower": fit.lower, "upper": fit.upper, "mass": fit.mass})
+        """Turnbull's estimate itself: the ``mass`` somewhere in each interval (``lower``, ``upper``].
+
+        Each group's rows start with its value in every column of the design.
+        """
+        fit, names = self.model.fit, self.model.design.columns
+        if isinstance(fit, Strata):
+            parts = [
+                (dict(zip(names, pattern, strict=True)), own)
+                for pattern, own in zip(fit.patterns, fit.fits, strict=True)
+            ]
+        elif isinstance(fit, StepFit) and not names:
+            parts = [({}, fit)]
+        else:
+            raise InputError(f"Masses come from the turnbull model, not from {self.settings['model']}.")
+        masses = [
+            pd.DataFrame(group | {"lower": own.lower, "upper": own.upper, "mass": own.mass})
+            for group, own in parts
+        ]
+        return pd.concat(masses, ignore_index=True)
 
     @cached_property
     def digest(self) -> Digest:
         """Counts, the log-likelihood and the table of terms."""
         return self.model.digest or digest_of(self._own_groups, self.settings["confidence"])
 
-    @property
-    def has_subjects(self) -> bool:
-        """False for a loaded result."""
-        return self._cohort is not None
-
     def cohort(self, data: Data | None = None) -> Cohort:
         """The checked rows of `data`, or the fit's own."""
         if data is None:
-            return self._needing(self._cohort, "this")
+            return self.subjects_for("this")
         columns = self._from_settings(Columns)
         return read_cohort(self.settings["formula"], tables.as_frame(data), columns, self.model.design)
 

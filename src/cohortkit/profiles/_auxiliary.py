@@ -15,7 +15,7 @@ from cohortkit.errors import InputError, check_choice
 from cohortkit.profiles._covariates import bch_logit, one_step_logit, three_step_logit
 from cohortkit.profiles._estimate import posterior
 from cohortkit.profiles._inference import Sampling
-from cohortkit.profiles._input import Subjects
+from cohortkit.profiles._input import Cohort
 from cohortkit.profiles._model import CovariateFit, OutcomeFit, ProfilesModel
 from cohortkit.profiles._outcomes import bch_means, bch_regression, three_step_means
 from cohortkit.profiles._structure import Mixture
@@ -86,13 +86,13 @@ def _refuse_indicators(role: str, names: Iterable[str], indicators: Sequence[str
 class Assignment:
     """The subjects under one chosen model."""
 
-    def __init__(self, model: ProfilesModel, subjects: Subjects, rivals: Sequence[Mixture]) -> None:
-        self.model, self.subjects, self._rivals = model, subjects, rivals
+    def __init__(self, model: ProfilesModel, cohort: Cohort, rivals: Sequence[Mixture]) -> None:
+        self.model, self.cohort, self._rivals = model, cohort, rivals
         self._indicators = model.measurement.names
 
     @cached_property
     def posterior(self) -> Floats:
-        return posterior(self.subjects.data, self.model.fit.structure, self.model.estimate.mixture)
+        return posterior(self.cohort.data, self.model.fit.structure, self.model.estimate.mixture)
 
     @cached_property
     def assigned(self) -> Ints:
@@ -107,19 +107,17 @@ class Assignment:
             raise InputError(
                 "The chosen model has one profile, so there is nothing to compare. Select another."
             )
-        rows = np.flatnonzero(complete[self.subjects.used])
-        return rows, self.subjects.sampling.take(rows)
+        rows = np.flatnonzero(complete[self.cohort.used])
+        return rows, self.cohort.sampling.take(rows)
 
     def covariates(self, terms: Sequence[str], method: str) -> CovariateFit:
         check_choice("The covariate method", method, get_args(ProfileCovariateMethod))
-        design, x, complete = read_covariates(
-            self.subjects.frame, terms, self.subjects.used, self._indicators
-        )
+        design, x, complete = read_covariates(self.cohort.frame, terms, self.cohort.used, self._indicators)
         (rows, sampling), estimate, refitted = self._among(complete), self.model.estimate, None
         if method == "one-step":
             if self.model.measurement.bounds is not None:
                 raise InputError("The one-step model cannot bound the variances. Use the three-step method.")
-            data, optima = self.subjects.data.take(rows), [estimate.mixture, *self._rivals]
+            data, optima = self.cohort.data.take(rows), [estimate.mixture, *self._rivals]
             logit, refitted = one_step_logit(x, data, self.model.fit.structure, optima, sampling)
         elif method == "bch":
             logit = bch_logit(x, self.bch_weights()[rows], sampling)
@@ -133,8 +131,8 @@ class Assignment:
 
     def outcome(self, name: str, method: str) -> OutcomeFit:
         check_choice("The outcome method", method, get_args(ProfileOutcomeMethod))
-        column = read_outcome(self.subjects.frame, name, self.subjects.used, self._indicators)
-        complete = self.subjects.used & ~column.blank
+        column = read_outcome(self.cohort.frame, name, self.cohort.used, self._indicators)
+        complete = self.cohort.used & ~column.blank
         (rows, sampling), y, estimate = self._among(complete), column.values[complete], self.model.estimate
         weights = self.bch_weights()[rows]
         if method == "bch" or column.levels:
@@ -146,13 +144,13 @@ class Assignment:
 
     def regression(self, outcome: str, terms: Sequence[str], slopes: str, confidence: float) -> pd.DataFrame:
         check_choice("slopes", slopes, ("equal", "varying"))
-        column = read_outcome(self.subjects.frame, outcome, self.subjects.used, self._indicators)
+        column = read_outcome(self.cohort.frame, outcome, self.cohort.used, self._indicators)
         if len(column.levels) > 2:
             raise InputError(
                 f"BCH regression needs a number or two levels, and {quoted(column.name)} has more."
             )
         design, x, complete = read_covariates(
-            self.subjects.frame, terms, self.subjects.used & ~column.blank, self._indicators
+            self.cohort.frame, terms, self.cohort.used & ~column.blank, self._indicators
         )
         (rows, sampling), names = self._among(complete), design.columns
         estimate, covariance = bch_regression(
@@ -172,7 +170,7 @@ class Assignment:
         return table.assign(scale="log odds" if column.levels else "mean", n=sampling.weights.sum())
 
     def local_dependence(self) -> pd.DataFrame:
-        data, mixture, measurement = self.subjects.data, self.model.estimate.mixture, self.model.measurement
+        data, mixture, measurement = self.cohort.data, self.model.estimate.mixture, self.model.measurement
         kept = measurement.telling_categories
         columns = np.vstack([data.values, data.dummies()[kept]])
         observed = np.vstack([data.observed, np.repeat(data.codes >= 0, data.levels, axis=0)[kept]])

@@ -20,7 +20,7 @@ class Comparison:
 
     def __init__(self, assignment: Assignment, seed: int, standardise: bool) -> None:
         self._assignment, self._seed = assignment, seed
-        data, unequal = assignment.subjects.data, assignment.subjects.sampling.unequal
+        data, unequal = assignment.cohort.data, assignment.cohort.sampling.unequal
         # A frequency weight repeats its row.
         ends = np.cumsum(np.ones(data.rows) if unequal else np.rint(data.weights)).astype(np.int64)
         people = int(ends[-1])
@@ -48,11 +48,11 @@ class Comparison:
     def clusters(self) -> pd.DataFrame:
         labels = np.array(self._assignment.model.labels)
         columns = {method: labels[found] for method, found in self._partitions.items()}
-        return pd.DataFrame({"row": np.flatnonzero(self._assignment.subjects.used)[self._rows], **columns})
+        return pd.DataFrame({"row": np.flatnonzero(self._assignment.cohort.used)[self._rows], **columns})
 
     def agreement(self, truth: str | None) -> pd.DataFrame:
-        subjects, assigned, rows = self._assignment.subjects, self._partitions[PROFILES], []
-        known = tables.categories(subjects.frame, truth).codes[subjects.used][self._rows] if truth else None
+        cohort, assigned, rows = self._assignment.cohort, self._partitions[PROFILES], []
+        known = tables.categories(cohort.frame, truth).codes[cohort.used][self._rows] if truth else None
         for method, labels in self._partitions.items():
             sizes = np.bincount(labels, minlength=self._assignment.model.fit.classes)
             row = {

@@ -174,7 +174,8 @@ def _independent_normal(
     def curvature(weights: Floats) -> Floats:
         count, mixed = precision @ weights, z @ weights / variances[:, 0]
         spread = (2 * gradient[data.continuous :] @ weights + 0.5 * count) / variances[:, 0]
-        return np.diag(np.append(count, spread)) + np.diag(mixed, len(mixed)) + np.diag(mixed, -len(mixed))
+        beside = np.diag(mixed, len(mixed))
+        return np.asarray(np.diag(np.append(count, spread)) + beside + beside.T)
 
     return curvature
 

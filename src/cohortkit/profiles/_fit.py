@@ -12,8 +12,7 @@ from cohortkit.errors import FitError, as_list
 from cohortkit.profiles._auxiliary import read_covariates, read_outcome
 from cohortkit.profiles._bootstrap import bootstrap_test
 from cohortkit.profiles._cautions import inadmissible_notes
-from cohortkit.profiles._evidence import Evidence
-from cohortkit.profiles._input import Subjects, check_classes, log_jacobian, read_subjects
+from cohortkit.profiles._input import Cohort, check_classes, log_jacobian, read_cohort
 from cohortkit.profiles._layout import Indicators
 from cohortkit.profiles._model import Fit, Measurement, ProfilesModel, lowest_bic
 from cohortkit.profiles._options import Columns, check_options, class_counts, column_names, several_choices
@@ -22,6 +21,7 @@ from cohortkit.profiles._search import Recipe
 from cohortkit.profiles._selection import choose
 from cohortkit.profiles._sequence import Solution, fit_mixtures
 from cohortkit.profiles._structure import COVARIANCES, VARIANCES, Structure
+from cohortkit.profiles._subjects import Subjects
 from cohortkit.results import Record
 from cohortkit.results.classification import Classification
 from cohortkit.tables import Data
@@ -143,12 +143,12 @@ def fit_profiles(
     }
     check_options(settings)
     with workers(jobs, scheduler):
-        subjects, measurement = read_subjects(frame, settings)
+        cohort, measurement = read_cohort(frame, settings)
         structures = [Structure(v, c) for c in settings["covariances"] for v in settings["variances"]]
         structures = structures if measurement.continuous else [Structure("equal", "zero")]
-        _check_problem(subjects, measurement, structures, settings)
-        fits, evidence = _fit_all(subjects, measurement, structures, settings)
-        n = float(subjects.data.weights.sum())
+        _check_problem(cohort, measurement, structures, settings)
+        fits, subjects = _fit_all(cohort, measurement, structures, settings)
+        n = float(cohort.data.weights.sum())
         chosen = lowest_bic(fits, n, list(range(len(fits))))
         model = ProfilesModel(
             measurement, n, fits, chosen or 0, Classification((), np.empty(0), np.empty((0, 0)))
@@ -157,15 +157,15 @@ def fit_profiles(
         if chosen is None:
             raise FitError(" ".join(map(str, notes)))
         record = Record(
-            settings, subjects.counts, (*tables.reading_notes(frame), *_missing_note(subjects), *notes)
+            settings, cohort.counts, (*tables.reading_notes(frame), *_missing_note(cohort), *notes)
         )
-        return ProfilesResult(*choose(model, record, evidence, chosen, None), evidence)
+        return ProfilesResult(*choose(model, record, subjects, chosen, None), subjects)
 
 
 def _fit_all(
-    subjects: Subjects, measurement: Measurement, structures: list[Structure], settings: Mapping[str, Any]
-) -> tuple[tuple[Fit, ...], Evidence]:
-    data, asked, seed = subjects.data, settings["classes"], settings["seed"]
+    cohort: Cohort, measurement: Measurement, structures: list[Structure], settings: Mapping[str, Any]
+) -> tuple[tuple[Fit, ...], Subjects]:
+    data, asked, seed = cohort.data, settings["classes"], settings["seed"]
     # The tests of K classes need K - 1, asked for or not.
     needed = sorted({*asked, *(count - 1 for count in asked)} - {0})
     recipe = Recipe.of(settings["starts"], settings["tolerance"])
@@ -184,7 +184,7 @@ def _fit_all(
         for each in found
         if each.estimate
     }
-    return tuple(fits), Evidence(subjects, optima)
+    return tuple(fits), Subjects(cohort, optima)
 
 
 def as_fit(solution: Solution, data: Indicators, jacobian: float) -> Fit:
@@ -194,8 +194,8 @@ def as_fit(solution: Solution, data: Indicators, jacobian: float) -> Fit:
     return Fit(structure, solution.classes, parameters, solution.tally, estimate)
 
 
-def _missing_note(subjects: Subjects) -> list[Text]:
-    data = subjects.data
+def _missing_note(cohort: Cohort) -> list[Text]:
+    data = cohort.data
     cells = data.observed.size - np.count_nonzero(data.observed) + np.count_nonzero(data.codes < 0)
     note = Text(
         "{cells:|indicator cell is|indicator cells are} blank; such rows count through their other cells.",
@@ -205,11 +205,11 @@ def _missing_note(subjects: Subjects) -> list[Text]:
 
 
 def _check_problem(
-    subjects: Subjects, measurement: Measurement, structures: list[Structure], settings: Mapping[str, Any]
+    cohort: Cohort, measurement: Measurement, structures: list[Structure], settings: Mapping[str, Any]
 ) -> None:
     """Refuse now whatever would otherwise fail after the search."""
-    frame, most, side = subjects.frame, settings["classes"][-1], len(measurement.continuous)
-    check_classes(measurement, subjects.data, most)
+    frame, most, side = cohort.frame, settings["classes"][-1], len(measurement.continuous)
+    check_classes(measurement, cohort.data, most)
     for structure in structures:
         parameters = structure.count_parameters(most, side, measurement.level_counts)
         check_limit(
@@ -224,14 +224,14 @@ def _check_problem(
     if settings["bootstrap"]:
         check_limit(
             "The bootstrap test",
-            round(subjects.data.weights.sum()),
+            round(cohort.data.weights.sum()),
             "subjects",
             MAX_BOOTSTRAP_ROWS,
             "Use BIC.",
         )
     if settings["covariates"]:
-        read_covariates(frame, settings["covariates"], subjects.used, measurement.names)
+        read_covariates(frame, settings["covariates"], cohort.used, measurement.names)
     for name in settings["outcomes"]:
-        read_outcome(frame, name, subjects.used, measurement.names)
+        read_outcome(frame, name, cohort.used, measurement.names)
     if settings["truth"] is not None:
         tables.categories(frame, settings["truth"])

@@ -9,8 +9,7 @@ from cohortkit.compute import Floats, Ints
 from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiate
 from cohortkit.profiles._layout import Indicators, group_columns
 from cohortkit.profiles._structure import Mixture
-
-FEW_CLUSTERS = 30
+from cohortkit.results.clusters import FEW_CLUSTERS, sandwich_factor
 
 
 @dataclass(frozen=True)
@@ -26,20 +25,11 @@ class Sampling:
             self.weights[rows], self.unequal, None if self.clusters is None else self.clusters[rows]
         )
 
-    def few_clusters(self) -> int:
-        """The number of clusters if it is too small for a plain sandwich, and otherwise 0."""
-        count = 0 if self.clusters is None else int(np.count_nonzero(np.bincount(self.clusters)))
-        return count if count < FEW_CLUSTERS else 0
-
     def inflation(self) -> float:
-        """With few clusters a sandwich is too small and noisy; this makes its 95% interval Student's."""
-        if self.clusters is None or not self.few_clusters():
+        """The allowance for few clusters. With many there is none, so that the errors are Mplus's."""
+        if self.clusters is None or np.count_nonzero(np.bincount(self.clusters)) >= FEW_CLUSTERS:
             return 1.0
-        from scipy.special import ndtri, stdtrit
-
-        sizes = np.bincount(self.clusters, self.weights)
-        count = max(sizes.sum() ** 2 / (sizes @ sizes), 2.0)
-        return float(count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2)
+        return sandwich_factor(self.clusters, self.weights)
 
     def outer(self, scores: Floats) -> Floats:
         """The estimated variance of the weighted sum of `scores`, which has a subject in each column."""

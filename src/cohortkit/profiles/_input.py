@@ -22,7 +22,7 @@ MAX_FEATURE_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
-class Subjects:
+class Cohort:
     """The rows behind a fit. Never saved."""
 
     frame: pd.DataFrame
@@ -32,9 +32,9 @@ class Subjects:
     sampling: Sampling
 
 
-def read_subjects(
+def read_cohort(
     frame: pd.DataFrame, settings: Mapping[str, Any], measurement: Measurement | None = None
-) -> tuple[Subjects, Measurement]:
+) -> tuple[Cohort, Measurement]:
     """Check the columns that `settings` name. A saved `measurement` fixes the scales and levels."""
     categorical = settings["categorical"]
     continuous = [name for name in settings["indicators"] if name not in categorical]
@@ -51,7 +51,7 @@ def read_subjects(
         if settings["bound_variances"]:
             measurement = replace(measurement, bounds=_variance_bounds(values, measurement.scales))
     data = _encode(frame, measurement, values, items, rows.used, sampling.weights)
-    return Subjects(frame, rows.used, rows.counts, data, sampling), measurement
+    return Cohort(frame, rows.used, rows.counts, data, sampling), measurement
 
 
 def read_new(frame: pd.DataFrame, measurement: Measurement) -> tuple[Indicators, Bools]:

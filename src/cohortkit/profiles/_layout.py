@@ -63,11 +63,12 @@ class Indicators:
 
     def take(self, rows: Ints, weights: Floats | None = None) -> "Indicators":
         # Unlike indexing, `take` keeps each indicator contiguous.
-        values, observed, codes = (
-            part.take(rows, axis=1) for part in (self.values, self.observed, self.codes)
-        )
         return Indicators(
-            values, observed, codes, self.levels, self.weights[rows] if weights is None else weights
+            self.values.take(rows, axis=1),
+            self.observed.take(rows, axis=1),
+            self.codes.take(rows, axis=1),
+            self.levels,
+            self.weights[rows] if weights is None else weights,
         )
 
     def collapsed(self) -> "Indicators":

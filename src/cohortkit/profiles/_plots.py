@@ -142,8 +142,8 @@ def densities(result: ProfilesResult, canvas: Canvas, indicators: Sequence[str] 
         j = measurement.continuous.index(name)
         centre, scale = measurement.centres[j], measurement.scales[j]
         means, sds = centre + scale * mixture.means[:, j], scale * np.sqrt(mixture.variances[:, j])
-        if result._assignment:
-            data = result._assignment.subjects.data
+        if result.subjects:
+            data = result.subjects.cohort.data
             _histogram(
                 axes, centre + scale * data.values[j, data.observed[j]], data.weights[data.observed[j]]
             )

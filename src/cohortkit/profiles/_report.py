@@ -391,20 +391,20 @@ def _clustering(model: ProfilesModel, table: pd.DataFrame) -> Table:
 
 
 def _baseline(result: ProfilesResult, assignment: Assignment) -> Table:
-    subjects, model, settings = assignment.subjects, result.model, result.settings
-    profile, weights = np.full(len(subjects.frame), -1), np.zeros(len(subjects.frame))
-    profile[subjects.used], weights[subjects.used] = assignment.assigned, subjects.sampling.weights
+    cohort, model, settings = assignment.cohort, result.model, result.settings
+    profile, weights = np.full(len(cohort.frame), -1), np.zeros(len(cohort.frame))
+    profile[cohort.used], weights[cohort.used] = assignment.assigned, cohort.sampling.weights
     columns = list(model.measurement.names)
     columns += (
-        tables.covariates_of(subjects.frame, settings["covariates"]).blanks if settings["covariates"] else []
+        tables.covariates_of(cohort.frame, settings["covariates"]).blanks if settings["covariates"] else []
     )
     groups = [(profile_name(label), profile == k) for k, label in enumerate(model.labels)]
     # The quartiles of a handful of people would give their rows away.
     anonymous = min(np.count_nonzero(members) for _, members in groups) >= _FEWEST_DESCRIBED
     return baseline_table(
-        subjects.frame,
+        cohort.frame,
         columns + [outcome.name for outcome in model.outcomes],
-        used=subjects.used,
+        used=cohort.used,
         groups=groups if 1 < len(groups) <= _MOST_BASELINE_GROUPS and anonymous else [],
         weights=weights,
         categorical=[

@@ -16,19 +16,19 @@ from cohortkit.profiles._auxiliary import Assignment
 from cohortkit.profiles._cautions import NOT_IDENTIFIED, auxiliary_warnings
 from cohortkit.profiles._comparison import Comparison
 from cohortkit.profiles._estimate import posterior
-from cohortkit.profiles._evidence import Evidence, reattach
 from cohortkit.profiles._inference import Uncertainty
 from cohortkit.profiles._input import read_new
 from cohortkit.profiles._model import CovariateFit, Fit, OutcomeFit, ProfilesModel
 from cohortkit.profiles._search import SAME_OPTIMUM
 from cohortkit.profiles._selection import choose, find_fit
+from cohortkit.profiles._subjects import Subjects, reattach
 from cohortkit.report import Block, Content, Reported
 from cohortkit.results import Record, subject_table
 from cohortkit.tables import Data
 from cohortkit.text import Text
 
 
-class ProfilesResult(Reported[ProfilesModel]):
+class ProfilesResult(Reported[ProfilesModel, Subjects]):
     """Every model that `fit_profiles` fitted. All but `glance` answer for the selected one.
 
     Profiles are numbered from 1 in order of size. Plots: ``"profiles"`` (takes ``scale="z"`` or
@@ -39,12 +39,12 @@ class ProfilesResult(Reported[ProfilesModel]):
     model_type = ProfilesModel
     title = Text("Latent profile analysis")
     plots: ClassVar[Mapping[str, Callable[..., None]]] = _plots.PLOTS
+    _remedy = "select(data=...) or a new fit"
 
-    def __init__(self, model: ProfilesModel, record: Record, evidence: Evidence | None = None) -> None:
-        super().__init__(model, record)
+    def __init__(self, model: ProfilesModel, record: Record, subjects: Subjects | None = None) -> None:
+        super().__init__(model, record, subjects)
         if not model.measurement.continuous:
             self.title = Text("Latent class analysis")
-        self._evidence = evidence
         self._comparisons: dict[bool, Comparison] = {}
 
     def select(
@@ -63,10 +63,10 @@ class ProfilesResult(Reported[ProfilesModel]):
         `data` to repeat its covariate and outcome analyses.
         """
         wanted = (classes, variances, covariances)
-        evidence = self._evidence if data is None else reattach(self.model, self.settings, data)
+        subjects = self.subjects if data is None else reattach(self.model, self.settings, data)
         model = self.model if data is None else self._complete_model()
         chosen = model.chosen if wanted == (None, None, None) else find_fit(model, wanted)
-        return ProfilesResult(*choose(model, self.record, evidence, chosen, names), evidence)
+        return ProfilesResult(*choose(model, self.record, subjects, chosen, names), subjects)
 
     def tidy(self) -> pd.DataFrame:
         """A row per parameter and profile. `parameter` says which kind; a mean's `term` is its column."""
@@ -89,7 +89,7 @@ class ProfilesResult(Reported[ProfilesModel]):
             return self._classify(tables.as_frame(data), keep_input=True)
         assignment = self._assigned("augment()")
         columns = _tables.posterior_columns(self.model, assignment.posterior)
-        return subject_table(assignment.subjects.frame, assignment.subjects.used, columns)
+        return subject_table(assignment.cohort.frame, assignment.cohort.used, columns)
 
     def predict(self, new: Data) -> pd.DataFrame:
         """Classify new people from their indicators: `row` (the position in `new`), then as `augment`."""
@@ -213,14 +213,15 @@ class ProfilesResult(Reported[ProfilesModel]):
         return self._comparisons[standardise]
 
     @cached_property
-    def _assignment(self) -> Assignment | None:
-        return self._evidence.assignment(self.model) if self._evidence else None
+    def _assignment(self) -> Assignment:
+        return self.subjects_for("this").assignment(self.model)
 
     def _assigned(self, what: str) -> Assignment:
-        return self._needing(self._assignment, what if what == "augment()" else f"{what}, through select(),")
+        self.subjects_for(what)
+        return self._assignment
 
     def _inferred(self, fit: Fit) -> Fit:
-        return self._evidence.infer(self.model, fit, self.settings) if self._evidence else fit
+        return self.subjects.infer(self.model, fit, self.settings) if self.subjects else fit
 
     @cached_property
     def _uncertainty(self) -> Uncertainty | None:
@@ -290,4 +291,4 @@ class ProfilesResult(Reported[ProfilesModel]):
         return _report.summary(self)
 
     def _content(self) -> Content:
-        return _report.content(self, self._assignment)
+        return _report.content(self, self._assignment if self.subjects else None)

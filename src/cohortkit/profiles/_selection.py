@@ -7,10 +7,11 @@ from dataclasses import replace
 from cohortkit import tables
 from cohortkit.errors import FitError, InputError, as_list
 from cohortkit.profiles._cautions import describe, warnings_about, why_inadmissible
-from cohortkit.profiles._evidence import Evidence
 from cohortkit.profiles._model import ProfilesModel, lowest_bic
+from cohortkit.profiles._subjects import Subjects
 from cohortkit.results import Notes, Record
 from cohortkit.results.classification import Classification
+from cohortkit.results.clusters import warn_of_few_clusters
 from cohortkit.text import Text
 
 
@@ -38,7 +39,7 @@ def find_fit(model: ProfilesModel, wanted: tuple[int | None, str | None, str | N
 
 
 def choose(
-    model: ProfilesModel, record: Record, evidence: Evidence | None, chosen: int, names: Sequence[str] | None
+    model: ProfilesModel, record: Record, subjects: Subjects | None, chosen: int, names: Sequence[str] | None
 ) -> tuple[ProfilesModel, Record]:
     """Make one fit the selected one, and run the analyses that rest on it."""
     same = chosen == model.chosen and bool(model.classification.names)
@@ -49,10 +50,10 @@ def choose(
     model = replace(
         model, classification=Classification(checked, estimate.mixture.proportions, estimate.errors)
     )
-    if evidence or not same:
-        model = _with_auxiliaries(replace(model, covariates=None, outcomes=()), record, evidence, notes)
-    if evidence and (count := evidence.subjects.sampling.few_clusters()):
-        notes.warn(Text("With only {count} clusters, intervals are wide and rough.", count=count))
+    if subjects or not same:
+        model = _with_auxiliaries(replace(model, covariates=None, outcomes=()), record, subjects, notes)
+    if subjects:
+        warn_of_few_clusters(subjects.cohort.sampling.clusters, notes)
     for warning in warnings_about(model):
         notes.warn(warning)
     return model, notes.record(record.settings, record.rows)
@@ -75,18 +76,18 @@ def _checked_names(names: Sequence[str] | None, classes: int) -> tuple[str, ...]
 
 
 def _with_auxiliaries(
-    model: ProfilesModel, record: Record, evidence: Evidence | None, notes: Notes
+    model: ProfilesModel, record: Record, subjects: Subjects | None, notes: Notes
 ) -> ProfilesModel:
     settings = record.settings
     if not (settings["covariates"] or settings["outcomes"]):
         return model
-    if evidence is None:
+    if subjects is None:
         notes.warn(Text("Covariates and outcomes were not analysed for this model, which needs the data."))
         return model
     if model.fit.classes == 1:
         notes.warn(Text("With one profile, covariates and outcomes cannot be analysed."))
         return model
-    assignment, covariates, outcomes = evidence.assignment(model), None, []
+    assignment, covariates, outcomes = subjects.assignment(model), None, []
     if settings["covariates"]:
         with _failure_as_warning(settings["covariates"], notes):
             covariates = assignment.covariates(settings["covariates"], settings["covariate_method"])

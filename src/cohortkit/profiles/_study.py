@@ -201,15 +201,15 @@ def _verdicts(means: pd.DataFrame, selection: pd.DataFrame, results: pd.DataFram
         (Text("Entropy finds the true number of classes."), ["entropy_equal", "entropy_varying"]),
     ):
         low, high = selection[columns].min(axis=None), selection[columns].max(axis=None)
-        evidence = Text("In {low:.0f}% to {high:.0f}% of runs, by cell.", low=low, high=high)
+        subjects = Text("In {low:.0f}% to {high:.0f}% of runs, by cell.", low=low, high=high)
         if low == high:
-            evidence = Text("In {share:.0f}% of runs in every cell.", share=low)
-        rows.append((claim, bool(low >= 90), evidence))
+            subjects = Text("In {share:.0f}% of runs in every cell.", share=low)
+        rows.append((claim, bool(low >= 90), subjects))
     share = results["inadmissible_varying"].mean()
-    evidence = Text(
+    subjects = Text(
         "In {share:.0%} of searches, some starts collapsed or left a class of under 5 rows.", share=share
     )
-    rows.append((Text("Varying variances are a safe choice."), bool(share < 0.01), evidence))
+    rows.append((Text("Varying variances are a safe choice."), bool(share < 0.01), subjects))
     return pd.DataFrame(rows, columns=["claim", "holds", "evidence"])
 
 

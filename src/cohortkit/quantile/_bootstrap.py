@@ -8,7 +8,7 @@ from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.quantile._descent import Estimate
 from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
-from cohortkit.results import normal_multiplier
+from cohortkit.results.clusters import student_ratio
 
 # The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.
 _DRAW_TOLERANCE = 1e-2
@@ -67,10 +67,8 @@ def bootstrap(
 
 def _widening(clusters: int, halves: bool) -> float:
     """What turns a normal 95% interval from draws of few clusters into Student's, on an unbiased variance."""
-    from scipy.special import stdtrit
-
     unbiased = 1.0 if halves else clusters / (clusters - 1)
-    return float(unbiased**0.5 * stdtrit(clusters - 1, 0.975) / normal_multiplier(0.95))
+    return float(unbiased**0.5 * student_ratio(clusters - 1))
 
 
 def _draw_batch(job: _Job, numbers: range) -> Floats:

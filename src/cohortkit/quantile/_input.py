@@ -13,6 +13,7 @@ from cohortkit.errors import InputError, check_count
 from cohortkit.quantile._cohort import Cohort, Smooth
 from cohortkit.quantile._design import knot_counts
 from cohortkit.results import Notes
+from cohortkit.results.clusters import warn_of_few_clusters
 from cohortkit.tables.columns import series_numbers
 from cohortkit.text import Text
 
@@ -192,5 +193,4 @@ def _remark(cohort: Cohort, notes: Notes) -> None:
                 total=float(cohort.count.sum()),
             )
         )
-    if cohort.cluster is not None and (clusters := len(np.unique(cohort.cluster))) < 30:
-        notes.warn(Text("With only {count} clusters, intervals are wide and rough.", count=clusters))
+    warn_of_few_clusters(cohort.cluster, notes)

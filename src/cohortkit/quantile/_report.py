@@ -49,12 +49,12 @@ def content(result: "QuantileResult") -> Content:
 
 def _terms(result: "QuantileResult") -> list[Table]:
     table = result.tidy().query("kind != 'intercept'")
-    note = None
-    if result.model.curves:
-        note = Text(
-            "A varying coefficient's row gives its mean over the central 90% of its range. A centred "
-            "curve's, such as s(u), gives its change from the lower to the upper quartile."
-        )
+    notes = {
+        "curve mean": Text("A varying coefficient's row gives its mean over the central 90% of its range."),
+        "curve change": Text("A centred curve's row gives its change from the lower to the upper quartile."),
+    }
+    needed = [sentence for kind, sentence in notes.items() if (table["kind"] == kind).any()]
+    note = Text("{sentences:prose}", sentences=needed) if needed else None
     if not result.settings["bootstrap"]:
         table = table.dropna(axis="columns", how="all")
     caption = Text("Effects on the quantiles of {outcome}.", outcome=result.model.outcome)
@@ -82,7 +82,7 @@ def _levels(result: "QuantileResult") -> Table:
     frame = frame.dropna(axis="columns", how="all")
     return Table(
         "levels",
-        Text("The quantile levels."),
+        Text("Each level's intercept, and the share of people whose quantile lies within follow-up."),
         frame,
         headers,
         {"level": ".3g", "below": ".0%"},
@@ -109,11 +109,11 @@ def _figures(result: "QuantileResult") -> list[Figure]:
 
 
 def _participants(result: "QuantileResult") -> list[Block]:
-    assert result.subjects is not None
-    frame, positions, cohort = result.subjects.frame, result.subjects.positions, result.subjects.fitted.cohort
+    subjects = result.subjects_for("this table")
+    frame, positions, cohort = subjects.frame, subjects.positions, subjects.fitted.cohort
     status, people = np.full(len(frame), np.nan), np.zeros(len(frame))
     status[positions] = cohort.status
-    analysed = result.subjects.fitted.estimate.rows
+    analysed = subjects.fitted.estimate.rows
     people[positions[analysed]] = cohort.count[analysed]
     groups = [
         (Text("Event"), status == 1),

@@ -15,7 +15,7 @@ from cohortkit.quantile import _checks, _plots, _report
 from cohortkit.quantile._checks import Fitted, Refits
 from cohortkit.quantile._model import Curve, QuantileModel
 from cohortkit.report import Block, Content, Reported
-from cohortkit.results import Record, normal_multiplier, ratios, subject_table, wald_table
+from cohortkit.results import normal_multiplier, ratios, subject_table, wald_table
 from cohortkit.text import Text
 
 Answer = TypeVar("Answer")
@@ -33,7 +33,7 @@ class Subjects:
     scheduler: Scheduler
 
 
-class QuantileResult(Reported[QuantileModel]):
+class QuantileResult(Reported[QuantileModel, Subjects]):
     """The result of `cohortkit.fit_quantile`.
 
     The kinds of `plot` are "effects" (the curves if there are any, else the coefficients), "coefficients",
@@ -44,10 +44,7 @@ class QuantileResult(Reported[QuantileModel]):
     model_type = QuantileModel
     title = Text("Censored quantile regression")
     plots: ClassVar[Mapping[str, Callable[..., None]]] = _plots.PLOTS
-
-    def __init__(self, model: QuantileModel, record: Record, subjects: Subjects | None = None) -> None:
-        super().__init__(model, record)
-        self.subjects = subjects
+    _remedy = "a new fit"
 
     @property
     def confidence(self) -> float:
@@ -60,8 +57,10 @@ class QuantileResult(Reported[QuantileModel]):
 
     @property
     def has_blanks(self) -> bool:
-        """Whether there are slopes, and rows of blank status behind them."""
-        return bool(self.model.terms) and bool(np.isnan(self.fitted("this").cohort.status).any())
+        """Whether there are slopes, and rows of blank status at hand behind them."""
+        if self.subjects is None or not self.model.terms:
+            return False
+        return bool(np.isnan(self.subjects.fitted.cohort.status).any())
 
     def tidy(self) -> pd.DataFrame:
         """A row per linear term, curve and intercept, as `kind` says.
@@ -184,10 +183,6 @@ class QuantileResult(Reported[QuantileModel]):
             found |= {"methods": self.compare_methods(), "sensitivity": self.sensitivity()}
         return found
 
-    def fitted(self, purpose: str) -> Fitted:
-        """The rows and the fit behind this result, which a loaded one does not have."""
-        return self._needing(self.subjects, purpose).fitted
-
     def _summary(self) -> Sequence[Block]:
         return _report.summary(self)
 
@@ -207,10 +202,9 @@ class QuantileResult(Reported[QuantileModel]):
         return self._check(lambda fitted: _checks.shift_blanks(fitted, _checks.SHIFTS))
 
     def _check(self, check: Callable[[Fitted], Answer]) -> Answer:
-        if self.subjects is None:
-            raise InputError("A saved model holds no subject's row, so this check needs a new fit.")
-        with workers(self.subjects.jobs, self.subjects.scheduler):
-            return check(self.subjects.fitted)
+        subjects = self.subjects_for("this check")
+        with workers(subjects.jobs, subjects.scheduler):
+            return check(subjects.fitted)
 
     def _long(self, name: str, refits: Refits) -> pd.DataFrame:
         terms = np.repeat(self.model.terms, len(refits.labels)).tolist()
@@ -245,7 +239,7 @@ class QuantileResult(Reported[QuantileModel]):
         return fitted, errors, horizons
 
     def _own_rows(self) -> tuple[pd.DataFrame, Bools, dict[str, Floats]]:
-        subjects = self._needing(self.subjects, "augment()")
+        subjects = self.subjects_for("augment() without data")
         fit = subjects.fitted.estimate
         used = np.zeros(len(subjects.frame), bool)
         used[subjects.positions[fit.rows]] = True

@@ -18,6 +18,7 @@ from cohortkit.results import Result
 from cohortkit.text import Language, Text, speaking
 
 Model = TypeVar("Model")
+Subjects = TypeVar("Subjects")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,7 @@ class Content:
     references: Sequence[str]
 
 
-class Reported(Result[Model]):
+class Reported(Result[Model, Subjects]):
     """A result that can present itself."""
 
     title: Text
@@ -63,9 +64,8 @@ class Reported(Result[Model]):
         check_choice("kind", kind, self.plots)
         known = list(signature(self.plots[kind]).parameters)[2:]
         if unknown := sorted(options.keys() - known):
-            raise InputError(
-                f"The {kind} plot has no option {unknown[0]}. It takes {', '.join([*known, 'ax', 'language'])}."
-            )
+            takes = ", ".join([*known, "ax", "language"])
+            raise InputError(f"The {kind} plot has no option {unknown[0]}. It takes {takes}.")
         with speaking(language):
             return draw_figure(partial(self.plots[kind], self, **options), ax)
 

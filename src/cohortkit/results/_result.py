@@ -16,19 +16,21 @@ Model = TypeVar("Model")
 Subjects = TypeVar("Subjects")
 
 
-class Result(ABC, Generic[Model]):
+class Result(ABC, Generic[Model, Subjects]):
     """A fitted analysis.
 
-    `model` and `record` are all that is saved. A subclass keeps whatever concerns single subjects in a
-    third, optional argument of its constructor, which a loaded result goes without.
+    `model` and `record` are all that is saved. Whatever concerns single people is in `subjects`, which a
+    loaded result goes without.
     """
 
     analysis: ClassVar[str]
     model_type: ClassVar[type]
+    _remedy: ClassVar[str] = "data= or a new fit"
 
-    def __init__(self, model: Model, record: Record) -> None:
+    def __init__(self, model: Model, record: Record, subjects: Subjects | None = None) -> None:
         self.model = model
         self.record = record
+        self.subjects = subjects
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -65,12 +67,12 @@ class Result(ABC, Generic[Model]):
         """The result that a file holds; `cohortkit.load` calls this."""
         return cls(saved.model(cls.model_type), saved.record)
 
+    def subjects_for(self, purpose: str) -> Subjects:
+        """`subjects`, or the error that a loaded result gives for `purpose`."""
+        if self.subjects is None:
+            raise InputError(f"A saved model holds no subject's row, so {purpose} needs {self._remedy}.")
+        return self.subjects
+
     def _complete_model(self) -> Model:
         """The model to save. Override to fill in what is computed on first use."""
         return self.model
-
-    def _needing(self, subjects: Subjects | None, what: str) -> Subjects:
-        """`subjects`, or the error that a loaded result gives for `what`."""
-        if subjects is None:
-            raise InputError(f"A saved model holds no subject's row, so {what} needs data= or a new fit.")
-        return subjects

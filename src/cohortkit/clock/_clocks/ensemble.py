@@ -126,7 +126,7 @@ def read(ensemble: Ensemble, matrix: Matrix) -> Reading:
     weight = np.abs(ensemble.importance)
     weights = np.vstack([np.ones(len(rows)), weight if weight.any() else np.ones(len(rows))])
     streamed, observed = _stream(panel, matrix, rows, coefficients, weights)
-    enough = (observed >= _least_observed(panel, weights)[:, None] - 1e-9).all(axis=0)
+    enough = np.logical_and(*(observed >= _least_observed(panel, weights)[:, None] - 1e-9))
     others = [predict(each, _filled_z(panel, matrix, rows, each.probes)) for each in ensemble.nonlinear]
     return Reading(np.vstack([scores + streamed, *others]), observed[0], observed[1], enough, familiarity)
 
@@ -135,7 +135,7 @@ def _least_observed(panel: Panel, weights: Floats) -> Floats:
     """80% of each row of weights; or less, where chance alone left training samples that short."""
     shares = weights / weights.sum(axis=1, keepdims=True)
     usual, spread = shares @ panel.observed, np.sqrt(shares**2 @ (panel.observed * (1 - panel.observed)))
-    return np.clip(usual - 4 * spread, _ENOUGH * usual, _ENOUGH)
+    return np.asarray(np.clip(usual - 4 * spread, _ENOUGH * usual, _ENOUGH))
 
 
 def _gather(matrix: Matrix, rows: Ints) -> Block:

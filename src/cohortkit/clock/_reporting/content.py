@@ -35,7 +35,7 @@ def summary(result: "ClockResult") -> list[Block]:
 
 
 def content(result: "ClockResult") -> Content:
-    evaluation, fresh = result.evaluation, result.has_subjects
+    evaluation, fresh = result.evaluation, result.subjects is not None
     return Content(
         findings=[*_age_findings(result), *_disease_findings(result)],
         participants=tables.participants(result) if fresh else [],
@@ -187,7 +187,7 @@ def _disease_findings(result: "ClockResult") -> list[Text]:
 
 
 def _figures(result: "ClockResult") -> list[Figure]:
-    evaluation, subjects, figures = result.evaluation, result.subjects("figures"), []
+    evaluation, subjects, figures = result.evaluation, result.subjects_for("figures"), []
     if np.isfinite(subjects.predicted - subjects.people.ages).any():
         figures += [
             result.figure("ages", Text("Predicted against true age, with the line of equality.")),
@@ -220,7 +220,7 @@ def _figures(result: "ClockResult") -> list[Figure]:
 
 def _diagnostics(result: "ClockResult") -> list[Block]:
     blocks: list[Block] = []
-    if result.has_subjects:
+    if result.subjects:
         blocks += [*tables.flags(result), *tables.coverage(result)]
         if result.model.clock.thresholds is not None:
             caption = Text("Distance from the training data, on a log scale, and the threshold for a flag.")

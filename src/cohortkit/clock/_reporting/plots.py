@@ -20,7 +20,7 @@ _GUIDE = {"color": "0.35", "linewidth": 0.8, "linestyle": "-"}
 
 def ages(result: "ClockResult", canvas: Canvas) -> None:
     """Predicted against true age; or the predicted ages alone, if none is known."""
-    subjects = result.subjects("this plot")
+    subjects = result.subjects_for("this plot")
     true, predicted = subjects.people.ages, subjects.predicted
     if not (known := np.isfinite(true - predicted)).any():
         axes = canvas.axes()
@@ -45,7 +45,7 @@ def ages(result: "ClockResult", canvas: Canvas) -> None:
 
 def errors(result: "ClockResult", canvas: Canvas) -> None:
     """The raw gap against true age, with the line that acceleration is measured from."""
-    subjects = result.subjects("this plot")
+    subjects = result.subjects_for("this plot")
     true, gap = subjects.people.ages, subjects.predicted - subjects.people.ages
     if not (known := np.isfinite(gap)).any():
         raise InputError("This plot needs samples with a known and a predicted age.")
@@ -79,7 +79,7 @@ def _scatter(canvas: Canvas, axes: Any, subjects: Subjects, x: Floats, y: Floats
 
 def acceleration(result: "ClockResult", canvas: Canvas) -> None:
     """Acceleration by disease; or its histogram, if none is labelled."""
-    subjects = result.subjects("this plot")
+    subjects = result.subjects_for("this plot")
     values, disease = subjects.acceleration, subjects.people.disease
     if not (known := np.isfinite(values)).any():
         raise InputError("This plot needs samples with an acceleration.")
@@ -131,7 +131,7 @@ def tuning(result: "ClockResult", canvas: Canvas) -> None:
 
 def familiarity(result: "ClockResult", canvas: Canvas) -> None:
     """Each sample's distance from the training data."""
-    subjects, thresholds = result.subjects("this plot"), result.model.clock.thresholds
+    subjects, thresholds = result.subjects_for("this plot"), result.model.clock.thresholds
     if thresholds is None:
         raise InputError("A coefficient table has no training data to measure a distance from.")
     axes = canvas.axes(height=3.2)
@@ -145,7 +145,7 @@ def familiarity(result: "ClockResult", canvas: Canvas) -> None:
 
 def risk(result: "ClockResult", canvas: Canvas, disease: str | None = None) -> None:
     """One disease model's ROC curve and calibration; by default the last, which pools the diseases."""
-    subjects, evaluation = result.subjects("this plot"), result.evaluation
+    subjects, evaluation = result.subjects_for("this plot"), result.evaluation
     diseases = list(dict.fromkeys(evaluation.risks.get("disease", [])))
     if not diseases or disease not in (None, *diseases):
         raise InputError(

@@ -148,7 +148,7 @@ def probes(result: "ClockResult", count: int = 15) -> list[Table]:
 
 
 def flags(result: "ClockResult") -> list[Table]:
-    reasons, counts = np.unique(result.subjects("this table").ages.reason, return_counts=True)
+    reasons, counts = np.unique(result.subjects_for("this table").ages.reason, return_counts=True)
     rows = [
         (label(reason), n) for reason, n in zip(reasons, counts, strict=True) if reason not in ("", UNCHECKED)
     ]
@@ -159,7 +159,7 @@ def flags(result: "ClockResult") -> list[Table]:
 
 
 def coverage(result: "ClockResult") -> list[Table]:
-    ages = result.subjects("this table").ages
+    ages = result.subjects_for("this table").ages
     shares = ((Text("Probes"), ages.probes_observed), (Text("Weight"), ages.weight_observed))
     frame = pd.DataFrame([(name, *np.quantile(share, [0, 0.5, 1])) for name, share in shares])
     frame.columns = ["share", "least", "median", "most"]
@@ -174,7 +174,7 @@ def coverage(result: "ClockResult") -> list[Table]:
 
 
 def participants(result: "ClockResult") -> list[Table]:
-    subjects = result.subjects("this table")
+    subjects = result.subjects_for("this table")
     people = subjects.people
     columns = {label("age"): people.ages, label("sex"): people.sex}
     if people.disease is not None and len(set(people.disease[~people.controls])) > 1:

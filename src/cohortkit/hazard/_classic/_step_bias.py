@@ -52,7 +52,7 @@ def _row_covariances(covariance: Floats, knots: Knots, nodes: Ints, per_v: Float
     """The covariance of each row's three y, as 3 x 3 x rows."""
     size, below, share = len(knots.values), knots.below[nodes], knots.share[nodes]
     sides = [(below, (1 - share) * per_v), (below + 1, share * per_v)]
-    with_z = sum(part * np.vecdot(covariance[:size, size:][knot], z) for knot, part in sides)
+    with_z = np.add(*(part * np.vecdot(covariance[:size, size:][knot], z) for knot, part in sides))
     total: Floats = with_z[:, None] + with_z + np.vecdot(z @ covariance[size:, size:], z)
     for knot, part in sides:
         for other, other_part in sides:
