@@ -239,12 +239,18 @@ def test_every_plot_names_its_axes(fits, kind):
     assert all(axes.get_xlabel() for axes in fits["network"].plot(kind).axes)
 
 
-@pytest.mark.filterwarnings("error")
 def test_a_plot_names_an_option_that_it_lacks(fits):
     with pytest.raises(ck.InputError, match=r"survival plot has no option colour\. It takes .*by"):
         fits["network"].plot("survival", colour="red")
 
 
+@pytest.mark.parametrize(("unit", "shown"), [("years", "年"), ("cycles", "cycles")])
+def test_the_usual_time_units_are_translated(data, unit, shown):
+    result = ck.fit_hazard("Interval(left, right) ~ 1", data, model="weibull", time_unit=unit)
+    assert result.plot(language="zh").axes[0].get_xlabel() == f"时间（{shown}）"
+
+
+@pytest.mark.filterwarnings("error")
 def test_the_forest_plot_takes_a_single_term(data):
     result = ck.fit_hazard("Interval(left, right) ~ x2", data, model="cox")
     point = result.plot("effects").axes[0].lines[1].get_xdata()

@@ -137,6 +137,22 @@ def test_the_interval_of_a_share_stays_between_0_and_1(people, scales):
     assert (shares.conf_low.min(), shares.conf_high.max()) == (0, 1)
 
 
+def test_profiles_that_share_one_level_of_an_outcome_do_not_differ_in_it():
+    random, member = np.random.default_rng(0), np.arange(600) % 3
+    data = pd.DataFrame(random.normal(size=(600, 2)) + np.array([[0], [3], [9]])[member], columns=["a", "b"])
+    data["kind"] = np.where(member == 2, random.choice(["rare", "rarer"], 600), "usual")
+    data["falls"] = random.poisson(3, 600) * (member == 2)
+    result = ck.fit_profiles(data, ["a", "b"], classes=3, variances="equal", outcomes=["kind"])
+    shares = result.outcome_means()
+    absent = shares[shares["estimate"] == 0]
+    assert len(absent) == 5
+    assert_allclose(absent["conf_high"], 3 / 200, rtol=0.2)  # the rule of three
+    alike = tuple(shares.query("term == 'kind[usual]' and estimate == 1")["profile"])
+    for test in result.outcome_tests(["kind", "falls"]).itertuples():
+        is_alike = pd.notna(test.first) and (test.first, test.second) == alike
+        assert test.p_value > 0.9 if is_alike else test.p_value < 1e-9
+
+
 def test_another_reference_gives_the_same_contrasts(fitted):
     first, third = (fitted.covariate_effects(reference=k).set_index(["profile", "term"]) for k in (1, 3))
     assert_allclose(third.loc[1, NUMBERS] * [-1, 1], first.loc[3, NUMBERS])

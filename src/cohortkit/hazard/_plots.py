@@ -13,6 +13,7 @@ from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.errors import InputError
 from cohortkit.hazard._classic import StepFit, fit_turnbull
 from cohortkit.hazard._curves import CurveKind, survivors
+from cohortkit.hazard._effects import LIMITS
 from cohortkit.hazard._estimators import SMOOTH_MODELS
 from cohortkit.hazard._groups import EVERYBODY, Choice, Group
 from cohortkit.hazard._scores import CALIBRATION_LEVELS, calibration_curve, probability_spans, with_density
@@ -27,7 +28,7 @@ from cohortkit.hazard._wording import (
     moment,
     time_label,
 )
-from cohortkit.report import Canvas, series_style
+from cohortkit.report import GUIDE, Canvas, forest, numbers_at_risk, series_style
 from cohortkit.tables import Data
 from cohortkit.text import Text
 
@@ -103,16 +104,10 @@ def effects(result: HazardResult, canvas: Canvas) -> None:
     if "risk_difference" in table:
         name = Text("Risk ratio by {moment}", moment=moment(result.model, result.digest.at))
         labels = [contrast(row.compared, row.reference) for row in table.itertuples()]
-    axes, places = canvas.axes(height=1.0 + 0.28 * len(table)), -np.arange(len(table))
-    ratios = table[["estimate", "conf_low", "conf_high"]].to_numpy().T
-    value, low, high = np.where((ratios > 1e-12) & (ratios < 1e12), ratios, np.nan)
-    axes.axvline(1, color=GREY, linewidth=0.7, linestyle=":")
-    axes.plot(value, places, "s", color=series_style(0)["color"])
-    axes.hlines(places, low, high, color=series_style(0)["color"])
-    axes.set(xscale="log", ylim=(0.4 - len(table), 0.6))
-    axes.set_yticks(places, [str(label) for label in labels])
-    axes.tick_params(axis="y", length=0)
-    canvas.label(axes, x=name)
+    axes = canvas.axes(height=1.0 + 0.28 * len(table))
+    forest(axes, labels, table[LIMITS], ratios=True)
+    level = 100 * result.settings["confidence"]
+    canvas.label(axes, x=Text("{name} ({level:g}% CI)", name=name, level=level))
 
 
 def standardised(
@@ -132,7 +127,7 @@ def hazard_ratio(
     names, times = _variables(result, variables), _panel_times(result, data)
     for name, axes in zip(names, canvas.panels(len(names), height=2.3), strict=True):
         table = result.hazard_ratios(name, times, data=data)
-        axes.axhline(1, color=GREY, linewidth=0.7, linestyle=":")
+        axes.axhline(1, **GUIDE)
         labels = [str(contrast(row.compared, row.reference)) for row in table.itertuples()]
         _draw_series(axes, table.assign(group=labels))
         axes.set_yscale("log")
@@ -196,7 +191,9 @@ def _curve_axes(
     _draw_curves(axes, result, result.curves(kind=kind, by=by, standardise=standardise, data=data), kind)
     if any(group.follow_up < result.model.last_time for group in groups):
         axes.plot([], [], "x", color=GREY, label=str(Text("Extrapolated from here")))
-    _numbers_at_risk(axes, counted, round_times(result.model))
+    times = round_times(result.model)
+    counts = {"" if group.label == EVERYBODY else group.label: group.at_risk(times) for group in counted}
+    numbers_at_risk(axes, times, counts)
     return axes, groups
 
 
@@ -257,24 +254,6 @@ def _time_axis(axes: Any, result: HazardResult) -> None:
     ticks = round_times(result.model)
     axes.set(xticks=ticks, xlim=(min(result.model.first_time, ticks[0]), result.model.last_time))
     Canvas.label(axes, x=time_label(result.model))
-
-
-def _numbers_at_risk(axes: Any, groups: list[Group], times: Floats) -> None:
-    def write(text: object, place: float, line: int, shift: float = 0.0, **style: Any) -> None:
-        where = {
-            "xycoords": ("data", "axes fraction"),
-            "textcoords": "offset points",
-            "annotation_clip": False,
-        }
-        axes.annotate(str(text), (place, 0), (shift, -42 - 11 * line), fontsize=8, **where, **style)
-
-    left, single = axes.get_xlim()[0], groups[0].label == EVERYBODY
-    write(Text("At risk"), left, 0, -18, ha="right")
-    for line, group in enumerate(groups, start=0 if single else 1):
-        if not single:
-            write(group.label, left, line, -18, ha="right")
-        for time, count in zip(times, group.at_risk(times), strict=True):
-            write(f"{count:,.0f}", time, line, ha="center")
 
 
 def _variables(result: HazardResult, chosen: Sequence[Any]) -> list[Any]:

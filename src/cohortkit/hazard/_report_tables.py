@@ -62,7 +62,7 @@ def _risks(result: HazardResult, table: pd.DataFrame) -> Table:
         "estimate": Text("Risk ratio"),
         "risk_difference": Text("Risk difference"),
     }
-    remarks = [Text("A measurement is compared at its quartiles. The p value is that of the ratio.")]
+    remarks = [Text("Any measurement is compared at its quartiles. The p value is that of the ratio.")]
     if table["extrapolated"].any():
         remarks.append(Text("Some comparisons reach past the follow-up of people with those values."))
     at = moment(result.model, result.digest.at)

@@ -67,25 +67,34 @@ def contrast(compared: str, reference: str) -> Text:
     return Text("{compared} against {reference}", compared=compared, reference=reference.rpartition(" = ")[2])
 
 
+def _unit(name: str) -> Text | str:
+    """The usual units are translated; any other stays as the user wrote it."""
+    usual = (Text("hours"), Text("days"), Text("weeks"), Text("months"), Text("years"))
+    return next((unit for unit in usual if unit.template == name), name)
+
+
 def moment(model: HazardModel, time: float) -> Text:
     if model.time_unit:
-        return Text("{time:.4g} {unit}", time=time, unit=model.time_unit)
+        return Text("{time:.4g} {unit}", time=time, unit=_unit(model.time_unit))
     return Text("time {time:.4g}", time=time)
 
 
-def duration(model: HazardModel, length: float) -> str:
-    return f"{float(f'{length:.3g}'):g} {model.time_unit or ''}".rstrip()
+def duration(model: HazardModel, length: float) -> Text | str:
+    length = float(f"{length:.3g}")
+    if model.time_unit:
+        return Text("{length:g} {unit}", length=length, unit=_unit(model.time_unit))
+    return f"{length:g}"
 
 
 def hazard_label(model: HazardModel) -> Text:
     if model.time_unit:
-        return Text("Hazard ({unit}⁻¹)", unit=model.time_unit)
+        return Text("Hazard ({unit}⁻¹)", unit=_unit(model.time_unit))
     return Text("Hazard (per unit of time)")
 
 
 def time_label(model: HazardModel) -> Text:
     if model.time_unit:
-        return Text("Time ({unit})", unit=model.time_unit)
+        return Text("Time ({unit})", unit=_unit(model.time_unit))
     return Text("Time (in the unit of “{column}”)", column=model.time_source)
 
 

@@ -139,9 +139,3 @@ def auxiliary_warnings(model: ProfilesModel) -> Iterator[Text]:
             "A covariate separates the profiles completely, so its odds ratio has no finite estimate and no "
             "intervals are given. Merge rare levels, or leave it out."
         )
-    for outcome in model.outcomes:
-        if outcome.levels and np.abs(outcome.means.means - 0.5).max() > 0.5 + 1e-9:
-            yield Text(
-                "A corrected share of {name} lies outside 0 to 1; read it as close to that limit.",
-                name=outcome.name,
-            )

@@ -38,7 +38,23 @@ def bch_means(y: Floats, weights: Floats, sampling: Sampling) -> ClassMeans:
         )
     means = (weights * sampling.weights[:, None]).T @ y / sizes[:, None]
     influence = (weights / sizes).T[:, None, :] * (y.T - means[:, :, None])
-    return ClassMeans(means, sampling.outer(influence.reshape(means.size, -1)), float(sampling.weights.sum()))
+    covariance = sampling.outer(influence.reshape(means.size, -1))
+    step, levels = np.diff(np.unique(y)).min(), y.shape[1]
+    for k, size in enumerate(sizes):
+        own = slice(k * levels, (k + 1) * levels)
+        covariance[own, own] += _shortfall(means[k], np.diag(covariance)[own], size, step)
+    return ClassMeans(means, covariance, float(sampling.weights.sum()))
+
+
+def _shortfall(means: Floats, variances: Floats, size: float, step: float) -> Floats:
+    """What raises a class's variances to Agresti and Coull's for a count of 0, in steps of the outcome.
+
+    If everyone in a class has one value, its sandwich is nearly 0, and any trace of another is significant.
+    """
+    lacking, moves = np.maximum(step**2 * 2 * (size + 2) / (size + 4) ** 3 - variances, 0), np.eye(len(means))
+    if len(means) > 1:  # what a rare level gains, the commonest loses
+        moves -= moves[means.argmax()].copy()
+    return np.asarray(moves.T * lacking @ moves)
 
 
 def three_step_means(

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from cohortkit.profiles._result import ProfilesResult
 
 METHODS = {
-    "three-step": Text("three-step maximum likelihood (Vermunt, 2010)"),
-    "bch": Text("the BCH method (Bolck et al., 2004; Vermunt, 2010)"),
+    "three-step": Text("three-step maximum likelihood (Vermunt 2010)"),
+    "bch": Text("the BCH method (Bolck et al. 2004; Vermunt 2010)"),
     "one-step": Text("a one-step model"),
 }
 _REFERENCES = {
@@ -216,9 +216,9 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
         classes = Text("{first} to {last}", first=classes[0], last=classes[-1])
     sentences = [
         Text(
-            "Finite mixture models (McLachlan and Peel, 2000) with {classes} classes were fitted to {names} "
+            "Finite mixture models (McLachlan and Peel 2000) with {classes} classes were fitted to {names} "
             "in {n:,.0f} subjects by full-information maximum likelihood, using an accelerated EM algorithm "
-            "(Varadhan and Roland, 2008).",
+            "(Varadhan and Roland 2008).",
             classes=classes,
             names=list(model.measurement.names),
             n=model.n,
@@ -272,7 +272,7 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
             )
         )
     sentences += [
-        Text("Fit was measured by the Bayesian information criterion (BIC; Schwarz, 1978)."),
+        Text("Fit was measured by the Bayesian information criterion (BIC; Schwarz 1978)."),
         choice(model),
     ]
     if settings["cluster"]:
@@ -289,14 +289,14 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
     sentences.append(
         Text(
             "Each number of classes was tested against one fewer by the Vuong–Lo–Mendell–Rubin test "
-            "(VLMR; Vuong, 1989) and its adjusted form (LMR; Lo et al., 2001), computed as in {source}.",
+            "(VLMR; Vuong 1989) and its adjusted form (LMR; Lo et al. 2001), computed as in {source}.",
             source="Mplus" if settings["vlmr"] == "mplus" else "Latent GOLD",
         )
     )
     if settings["bootstrap"]:
         sentences.append(
             Text(
-                "A parametric bootstrap test (McLachlan, 1987) used {draws:,} draws, each searched from "
+                "A parametric bootstrap test (McLachlan 1987) used {draws:,} draws, each searched from "
                 "{starts} starts.",
                 draws=settings["bootstrap"],
                 starts=DRAW_RECIPE.starts,
@@ -325,7 +325,7 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
         sentences.append(
             Text(
                 "The assignments were compared with average linkage, Ward's method and k-means by the "
-                "adjusted Rand index (Hubert and Arabie, 1985)."
+                "adjusted Rand index (Hubert and Arabie 1985)."
             )
         )
     return sentences

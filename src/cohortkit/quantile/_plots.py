@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cohortkit.errors import InputError, check_choice
-from cohortkit.report import COLOURS, Canvas, series_style
+from cohortkit.report import COLOURS, GUIDE, Canvas, forest, numbers_at_risk, series_style
 from cohortkit.text import Text
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ METHOD_NAMES = {
 MOST_PANELS = 12
 _SURVIVAL_POINTS = 1000
 _TITLE_CHARACTERS = 20
-_GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.7, "linestyle": "-", "zorder": 1}
 
 
 def effects(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
@@ -44,10 +43,7 @@ def coefficients(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] 
         else ["estimate", "conf_low", "conf_high"]
     )
     axes = canvas.axes(height=1.0 + 0.3 * len(table))
-    _forest(axes, table.index, *table[names].to_numpy().T)
-    axes.axvline(1 if logged else 0, **_GUIDE)
-    if logged:
-        axes.set_xscale("log")
+    forest(axes, table.index, table[names], ratios=logged)
     label = Text("Time ratio") if logged else _effect(result)
     canvas.label(axes, x=_with_interval(result, label))
 
@@ -59,7 +55,7 @@ def curves(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None
     panels, level = canvas.panels(len(chosen), height=3.2), 100 * result.confidence
     for axes, label in zip(panels, chosen, strict=True):
         curve, smooth = table[table["term"] == label], smooths[label]
-        axes.axhline(0, **_GUIDE)
+        axes.axhline(0, **GUIDE)
         axes.plot(curve["u"], curve["estimate"], label=str(Text("Estimate")), **series_style(0))
         if curve["std_error"].notna().any():
             _shade(axes, curve["u"], curve, label=str(Text("{level:g}% pointwise interval", level=level)))
@@ -110,11 +106,7 @@ def survival(result: "QuantileResult", canvas: Canvas) -> None:
     axes.set(ylim=(0, 1.02), xlim=(start, times[-1] + 0.02 * (times[-1] - start)))
     canvas.label(axes, x=model.logged or model.outcome, y=Text("Share without the event"))
     ticks = [tick for tick in axes.get_xticks() if start <= tick <= times[-1]]
-    numbers = axes.secondary_xaxis(-0.2)
-    numbers.set_xticks(ticks, [f"{count:,.0f}" for count in at_risk[np.searchsorted(times, ticks)]])
-    numbers.spines["bottom"].set_visible(False)
-    numbers.tick_params(length=0)
-    numbers.set_xlabel(str(Text("Number at risk")))
+    numbers_at_risk(axes, ticks, {"": at_risk[np.searchsorted(times, ticks)]})
     canvas.legend()
 
 
@@ -143,16 +135,15 @@ def methods(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | Non
     table = result.compare_methods().dropna(subset="estimate")
     for axes, term, own in _term_panels(result, canvas, table, terms, height=1.9, sharey=True):
         names = [str(METHOD_NAMES[method]) for method in own["method"]]
-        _forest(axes, names, *own[["estimate", "conf_low", "conf_high"]].to_numpy().T)
+        forest(axes, names, own[["estimate", "conf_low", "conf_high"]])
         canvas.label(axes, x=_effect(result, narrow=True), title=_wrapped(term))
-        axes.axvline(0, **_GUIDE)
         axes.locator_params("x", nbins=3)
 
 
 def sensitivity(result: "QuantileResult", canvas: Canvas, terms: Sequence[str] | None = None) -> None:
     tipping = result.tipping_points().set_index("term")
     for axes, term, own in _term_panels(result, canvas, result.sensitivity(), terms):
-        axes.axhline(0, **_GUIDE)
+        axes.axhline(0, **GUIDE)
         axes.plot(own["shift"], own["estimate"], label=str(Text("Estimate")), **series_style(0))
         _shade(
             axes,
@@ -215,14 +206,6 @@ def _with_interval(result: "QuantileResult", name: Text) -> Text:
     if not result.settings["bootstrap"]:
         return name
     return Text("{name} ({level:g}% CI)", name=name, level=100 * result.confidence)
-
-
-def _forest(axes: Any, names: Sequence[str], estimate: Any, low: Any, high: Any) -> None:
-    places = np.arange(len(names))
-    axes.hlines(places, low, high, color=COLOURS[0], linewidth=1.2)
-    axes.plot(estimate, places, "s", color=COLOURS[0], linestyle="none")
-    axes.set_yticks(places, names)
-    axes.set_ylim(len(names) - 0.4, -0.6)
 
 
 def _shade(axes: Any, x: Any, table: pd.DataFrame, label: str) -> None:

@@ -168,7 +168,7 @@ def _finish(axes: Any) -> None:
         if isinstance(axis.get_major_formatter(), ticker.LogFormatter):  # it writes mathematics
             low, high = sorted(axis.get_view_interval())
             if high < 5 * low:
-                axis.set_major_locator(ticker.MaxNLocator(5))
+                axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
             elif high < 500 * low:
                 axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")

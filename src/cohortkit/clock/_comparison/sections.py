@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cohortkit.clock._clocks.cohort import Cohort
@@ -12,7 +11,7 @@ from cohortkit.clock._comparison.pipelines import Pipeline
 from cohortkit.clock._reporting.labels import stage
 from cohortkit.clock._validation.metrics import accuracy, paired_difference
 from cohortkit.compute import Bools, Floats, Ints
-from cohortkit.report import COLOURS, Canvas, Figure, Section, Table, series_style
+from cohortkit.report import COLOURS, Canvas, Figure, Section, Table, forest, series_style
 from cohortkit.text import Text
 
 _MAE = Text("MAE (years)")
@@ -193,12 +192,8 @@ def _verdict(topic: Text, frame: pd.DataFrame) -> Text:
 
 
 def _draw_differences(frame: pd.DataFrame, canvas: Canvas) -> None:
-    axes, places = canvas.axes(width=6.4, height=0.9 + 0.25 * len(frame)), np.arange(len(frame))
-    axes.axvline(0, color="0.5", linewidth=0.8, linestyle="-")
-    axes.hlines(places, frame["difference_low"], frame["difference_high"], color=COLOURS[0])
-    axes.plot(frame["difference"], places, "o", color=COLOURS[0])
-    axes.set_yticks(places, [str(label) for label in frame["pipeline"]])
-    axes.set_ylim(len(frame) - 0.5, -0.5)
+    axes = canvas.axes(width=6.4, height=0.9 + 0.25 * len(frame))
+    forest(axes, frame["pipeline"], frame[["difference", "difference_low", "difference_high"]])
     canvas.label(axes, x=Text("Difference in MAE (years); lower is better"))
 
 
@@ -221,8 +216,10 @@ def _draw_agreement(pipelines: list[Pipeline], scored: Scored, frame: pd.DataFra
 def _draw_curves(frame: pd.DataFrame, series: str, across: str, canvas: Canvas) -> None:
     axes = canvas.axes()
     for index, (label, part) in enumerate(frame.groupby(frame[series].map(str), sort=False)):
+        # Set slightly apart, so that one error bar does not hide another.
+        apart = part[across] * (1 + index * (0.05 if across == "probes" else 0.01))
         style = series_style(index, markers=True)
-        axes.errorbar(part[across], part["mae"], part["mae_std_error"], label=label, elinewidth=0.7, **style)
+        axes.errorbar(apart, part["mae"], part["mae_std_error"], label=label, elinewidth=0.7, **style)
     if across == "probes":
         axes.set_xscale("log")
         axes.set_xticks(frame[across].unique(), [f"{count:,}" for count in frame[across].unique()])

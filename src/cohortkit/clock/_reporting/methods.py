@@ -73,13 +73,13 @@ def _learning(result: "ClockResult") -> list[Text]:
     if any("elastic-net" in name for name in members):
         sentences.append(
             Text(
-                "The elastic net (Zou and Hastie, 2005) had the mixing parameter {alpha:g}.",
+                "The elastic net (Zou and Hastie 2005) had the mixing parameter {alpha:g}.",
                 alpha=settings["alpha"],
             )
         )
     if any(name.endswith("-log") for name in members):
         sentences.append(
-            Text("Log-linear age is logarithmic up to 20 years, and linear above (Horvath, 2013).")
+            Text("Log-linear age is logarithmic up to 20 years, and linear above (Horvath 2013).")
         )
     if len(members) > 1:
         sentences.append(_combination(settings))
@@ -104,11 +104,11 @@ def _combination(settings: dict[str, Any]) -> Text:
         return Text("Their predictions were averaged.")
     if settings["second_level"] == "simplex":
         return Text(
-            "Members were stacked (Breiman, 1996) with non-negative weights summing to 1, fitted to "
+            "Members were stacked (Breiman 1996) with non-negative weights summing to 1, fitted to "
             "out-of-fold predictions."
         )
     return Text(
-        "Members were stacked (Breiman, 1996) by {learner}, fitted to out-of-fold predictions.",
+        "Members were stacked (Breiman 1996) by {learner}, fitted to out-of-fold predictions.",
         learner=stage(settings["second_level"]),
     )
 
@@ -120,7 +120,7 @@ def _validation(result: "ClockResult") -> list[Text]:
     elif isinstance(folds, str):
         sentences = [
             Text(
-                "Error was estimated by nested cross-validation (Varma and Simon, 2006), repeating every "
+                "Error was estimated by nested cross-validation (Varma and Simon 2006), repeating every "
                 "step without each fold of the column {folds}.",
                 folds=folds,
             )
@@ -128,7 +128,7 @@ def _validation(result: "ClockResult") -> list[Text]:
     else:
         sentences = [
             Text(
-                "Error was estimated by nested cross-validation (Varma and Simon, 2006), repeating every "
+                "Error was estimated by nested cross-validation (Varma and Simon 2006), repeating every "
                 "step without each of {folds} folds, balanced on age and any recorded disease.",
                 folds=folds,
             )
@@ -225,7 +225,7 @@ def _risk(result: "ClockResult") -> list[Text]:
         return []
     sentences = [
         Text(
-            "Each disease was modelled against controls by a binomial elastic net (Zou and Hastie, 2005), "
+            "Each disease was modelled against controls by a binomial elastic net (Zou and Hastie 2005), "
             "tuned by inner-fold deviance. Where its out-of-fold probabilities were clearly too moderate, "
             "they were rescaled by logistic regression."
         )

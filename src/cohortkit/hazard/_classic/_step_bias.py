@@ -23,7 +23,7 @@ def coefficient_bias(likelihood: StepLikelihood, point: Point, knots: Knots, roo
     spans, size = likelihood.spans, len(knots.values)
     inverse = np.pad(root @ root.T, (1, 0))
     # The formula takes the steps' places as given. They too were chosen by the data, so the baseline's
-    # own error counts twice, which in simulations removes nearly all the bias and not just half.
+    # own error counts twice, which in simulations removes more of the bias.
     covariance, mixed = inverse.copy(), inverse[:size, size:]
     covariance[:size, :size] += (
         inverse[:size, :size] - mixed @ np.linalg.pinv(inverse[size:, size:]) @ mixed.T
