@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 
 from cohortkit.compute.columns import whiten
 from cohortkit.quantile import simulate
+from cohortkit.quantile._capped import fit_capped
 from cohortkit.quantile._censoring import cox
 from cohortkit.quantile._smoothing import Problem, approach, residual_scale, rough_fit
 
@@ -55,3 +56,19 @@ def test_one_newton_step_of_the_cox_model_squares_the_error():
 
     best = fitted(np.zeros((2, 3)), 1e-12)
     np.testing.assert_allclose(fitted(best + 1e-3, 1e6), best, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_negative_weights_no_small_step_lowers_the_loss(seed):
+    random, taus = np.random.default_rng(seed), np.array([0.3, 0.7])
+    x = random.normal(size=(2, 300))
+    y, weight = x[0] + random.normal(size=300), np.where(random.random(300) < 0.2, -0.6, 1.0)
+
+    def loss(coefficients):
+        residuals = y - coefficients[:2] @ x - coefficients[2:, None]
+        return np.sum(weight * residuals * (taus[:, None] - (residuals < 0)))
+
+    found = np.zeros(4)
+    _, reached, _ = fit_capped(x, y, weight, np.full(300, np.inf), taus, 0.0, False, found)
+    assert reached == pytest.approx(loss(found))
+    assert min(loss(found + step) for step in 1e-6 * random.normal(size=(200, 4))) > reached - 1e-9
