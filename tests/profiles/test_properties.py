@@ -125,6 +125,12 @@ def test_with_certain_classes_the_corrections_are_ordinary_regressions(separated
     assert_allclose(result.outcome_regression("ill", ["x"]).estimate, logistic, atol=1e-5)
 
 
+def test_with_certain_classes_covariates_do_not_move_the_profiles(separated):
+    result, _ = separated
+    moved = result.one_step_profiles(["x"]).query("parameter == 'mean'")
+    assert_allclose(moved["estimate"], result.tidy().query("parameter == 'mean'")["estimate"], atol=1e-6)
+
+
 def test_a_separating_covariate_gets_no_interval(separated):
     for method in ("three-step", "bch"):
         with pytest.warns(ck.StatisticalWarning, match="separates the profiles"):

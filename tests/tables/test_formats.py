@@ -223,9 +223,11 @@ def test_polars_frames():
             "arm": pl.Series(["z", None, "a"], dtype=pl.Enum(["z", "a"])),
             "start": [dt.date(2020, 1, 1)] * 3,
             "end": ["2020-01-03", None, "2020-02-01"],
+            "id": [2**53 + 1, None, 7],
         }
     )
     for frame in as_frame(table), as_frame(table.lazy()):
+        assert frame["id"][0] == 2**53 + 1 and frame["id"].dtype.kind == "i"
         assert_array_equal(numbers(frame, "x"), [1, np.nan, np.nan])
         assert_array_equal(flags(frame, "died"), [1, np.nan, 0])
         assert categories(frame, "arm").levels == ("z", "a")

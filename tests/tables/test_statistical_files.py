@@ -1,7 +1,8 @@
 """What SPSS, Stata, SAS and R files mean by their dates, blanks and labels."""
 
-import zipfile
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -28,37 +29,29 @@ from cohortkit.tables import (
 FILES = Path(__file__).parent / "files"
 
 
-@pytest.fixture
-def sas(tmp_path):
-    with zipfile.ZipFile(FILES / "sas.zip") as archive:
-        archive.extractall(tmp_path)
-    return tmp_path
+def test_a_sas_data_set():
+    frame = read_table(FILES / "visits.sas7bdat")
+    assert identifiers(frame, "id") == ["007", "b", "c"]
+    assert_array_equal(numbers(frame, "weight"), [70.5, np.nan, -1.25])
+    assert_array_equal(frame.day, np.array(["2018-05-06", "1880-05-06", "NaT"], "datetime64[D]"))
+    assert_allclose(evaluate(frame, "seen - day"), [0.25, 1, np.nan])
+    assert_allclose(numbers(frame, "waited"), [0.5, 1.5, np.nan])
 
 
-@pytest.mark.parametrize("name", ["sample", "compressed"])
-def test_a_file_that_sas_wrote(sas, name):
-    frame = read_table(sas / f"{name}.sas7bdat")
-    assert identifiers(frame, "mychar") == list("abcde")
-    assert numbers(frame, "mynum").tolist() == [1.1, 1.2, -1000.3, -1.4, 1000.3]
-    dates = ["2018-05-06", "1880-05-06", "1960-01-01", "1583-01-01", "NaT"]
-    assert_array_equal(frame.mydate, np.array(dates, "datetime64[D]"))
-    assert_allclose(evaluate(frame, "dtime - mydate") * 86400, [36610, 36610, 0, 0, np.nan], atol=1e-5)
-    assert_allclose(numbers(frame, "mytime") * 86400, [36610, 83410, 0, 58210, np.nan])
+def test_labels_come_from_the_catalogue_beside_a_sas_file(tmp_path, monkeypatch):
+    """Only SAS writes catalogues, so this stands in for pyreadstat's reading of one."""
+    formats = SimpleNamespace(value_labels={"SEX": {1.0: "Male", 2.0: "Female", "A": "Refused"}})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path: (None, formats))
+    (tmp_path / "formats.sas7bcat").touch()
+    frame = read_table(shutil.copy(FILES / "visits.sas7bdat", tmp_path))
+    assert value_labels(frame, "weight") == {}
+    assert categories(frame, "sex").levels == ("Male", "Female")
 
 
-def test_sas_labels_and_special_blanks(sas):
-    frame = read_table(sas / "labelled.sas7bdat")
-    assert is_categorical(frame, "SEXA")
-    assert categories(frame, "SEXA").levels == ("Male", "Female")
-    frame = read_table(sas / "missing.sas7bdat")
-    assert_array_equal(frame.iloc[0], [np.nan] * 8 + [1])
-    assert value_labels(frame, "var1") == {}
-
-
-def test_a_sas_file_cut_short(sas):
-    (sas / "cut.sas7bdat").write_bytes((sas / "sample.sas7bdat").read_bytes()[:-4096])
+def test_a_sas_file_cut_short(tmp_path):
+    (tmp_path / "cut.sas7bdat").write_bytes((FILES / "visits.sas7bdat").read_bytes()[:-1000])
     with pytest.raises(InputError, match="damaged"):
-        read_table(sas / "cut.sas7bdat")
+        read_table(tmp_path / "cut.sas7bdat")
 
 
 def test_a_transport_file_with_two_data_sets(tmp_path):

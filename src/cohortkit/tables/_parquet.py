@@ -1,5 +1,6 @@
-"""Parquet files."""
+"""Parquet files, and other Arrow tables."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,20 @@ def read_parquet(path: Path, options: Options) -> pd.DataFrame:
         table = file.read(use_threads=worker_count() > 1)
     # pandas and R store a factor's levels in their order. Other writers list them as they come.
     has_factors = not {b"pandas", b"r"}.isdisjoint(table.schema.metadata or {})
-    columns = [_plain(column, has_factors) for column in table.columns]
-    return frame_of(table.column_names, columns)
+    return from_arrow(table, table.column_names if has_factors else ())
 
 
-def _plain(column: pa.ChunkedArray, has_factors: bool) -> Any:
+def from_arrow(table: pa.Table, factors: Container[str]) -> pd.DataFrame:
+    """The columns named in `factors` keep the order of their levels."""
+    named = zip(table.column_names, table.columns, strict=True)
+    return frame_of(table.column_names, [_plain(column, name in factors) for name, column in named])
+
+
+def _plain(column: pa.ChunkedArray, is_factor: bool) -> Any:
     kind = column.type
     if pa.types.is_nested(kind):
         return unreadable(len(column))
-    if pa.types.is_dictionary(kind) and not (has_factors or kind.ordered):
+    if pa.types.is_dictionary(kind) and not (is_factor or kind.ordered):
         column = column.cast(kind.value_type)
     if pa.types.is_decimal(kind):
         # Through text, since a long id needs its digits and Arrow's direct cast can miss the nearest float.

@@ -63,10 +63,6 @@ class Formula:
         time = self.outcome.get("time", Node("dot"))
         return time.arguments[0].written() if (time.kind, time.text) == ("call", "log") else None
 
-    def outcome_columns(self) -> tuple[str, ...]:
-        """The columns that the outcome reads."""
-        return tuple(dict.fromkeys(name for node in self.outcome.values() for name in node.names()))
-
     def covariates(self, frame: pd.DataFrame) -> Covariates:
         """Read the right side from the table that the formula was parsed with."""
         return Covariates(self.terms, frame)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cohortkit.errors import InputError, as_list
 from cohortkit.tables._options import Options
-from cohortkit.tables._parquet import read_parquet
+from cohortkit.tables._parquet import from_arrow, read_parquet
 from cohortkit.tables._source import Remembered, quoted
 from cohortkit.tables._statistical import STATISTICAL_READERS, read_statistical
 from cohortkit.tables._totals import refuse_repeated_header, refuse_summary_rows
@@ -179,13 +179,8 @@ def _to_pandas(data: object) -> pd.DataFrame:
         table = table.collect()
     if not isinstance(table, narwhals.DataFrame):
         raise InputError(f"The data must be a path, or a pandas or polars frame, not {type(data).__name__}.")
-    # Column by column, since polars needs pyarrow to convert a whole frame.
-    columns = {}
-    for name, dtype in table.schema.items():
-        columns[name] = table[name].to_numpy()
-        if isinstance(dtype, narwhals.Enum):
-            columns[name] = pd.Categorical(columns[name], list(dtype.categories))
-    return pd.DataFrame(columns, copy=False)
+    ordered = {name for name, dtype in table.schema.items() if isinstance(dtype, narwhals.Enum)}
+    return from_arrow(table.to_arrow(), ordered)
 
 
 def _check_frame(frame: pd.DataFrame, owner: str) -> None:
