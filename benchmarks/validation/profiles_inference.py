@@ -2,11 +2,13 @@
 
 python benchmarks/validation/profiles_inference.py size [RUNS]
 python benchmarks/validation/profiles_inference.py coverage [RUNS]
+python benchmarks/validation/profiles_inference.py overlap [RUNS]
 """
 
 import sys
 import warnings
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -80,6 +82,33 @@ def coverage(runs: int) -> None:
     print(pd.DataFrame(hits).mean().round(3).to_string())
 
 
+def overlap_run(rows: int, gap: float, run: int) -> dict[str, float]:
+    """Three profiles, `gap` apart on each of four indicators, in order of a covariate and an outcome."""
+    generator, steps = np.random.default_rng([run, rows]), np.arange(3.0)
+    x = generator.normal(size=rows)
+    member = np.argmax(0.5 * np.outer(x, steps - 1) + generator.gumbel(size=(rows, 3)), axis=1)
+    indicators = pd.DataFrame(generator.normal(gap * member[:, None], 1, (rows, 4))).add_prefix("y")
+    data = indicators.assign(x=x, score=generator.normal(0.5 * member))
+    result = ck.fit_profiles(data, list(indicators), classes=3, variances="equal", starts=20, jobs=1)
+    true = result.model.estimate.mixture.means.sum(axis=1).argsort().argsort()
+    found = {"entropy": result.model.estimate.entropy}
+    for name, table, value in (
+        ("covariate", result.covariate_effects(["x"]).query("term == 'x'"), 0.5 * (true[1:] - true[0])),
+        ("outcome", result.outcome_means(["score"]), 0.5 * true),
+    ):
+        found[name] = ((table["conf_low"] <= value) & (value <= table["conf_high"])).mean()
+    return found
+
+
+def overlap(runs: int) -> None:
+    for rows, gap in product((500, 2000), (1.1, 1.4, 1.8)):
+        found = []
+        for run in range(runs):
+            with suppress(ck.FitError):
+                found.append(overlap_run(rows, gap, run))
+        print(f"{rows} rows, gap {gap}, {len(found)} fits:", pd.DataFrame(found).mean().round(3).to_dict())
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ck.StatisticalWarning)
-    {"size": size, "coverage": coverage}[sys.argv[1]](int([*sys.argv, 1000][2]))
+    {"size": size, "coverage": coverage, "overlap": overlap}[sys.argv[1]](int([*sys.argv, 1000][2]))
