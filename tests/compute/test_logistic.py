@@ -55,6 +55,13 @@ def test_column_products_use_the_last_rows(width):
         np.testing.assert_allclose(ours, expected, atol=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_column_that_nearly_collinear_ones_determine_is_dropped(seed):
+    base, small, other = np.random.default_rng(seed).normal(size=(3, 5000))
+    columns = np.array([base, base + 1e-4 * small, other, small + other])
+    assert whiten(columns, np.ones(5000))[1].dependent == [3]
+
+
 def test_whitening_drops_constant_and_dependent_columns(sample):
     x, _, weights = sample
     white, whitening = whiten(

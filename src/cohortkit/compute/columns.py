@@ -133,11 +133,15 @@ def _orthonormalise(covariance: Floats, mean: Floats) -> Floats:
                 total += transform[k, m] * covariance[j, m]
             overlap[k] = total
             remaining -= total * total
-        # Centring a constant column leaves rounding error in proportion to its mean.
-        if remaining > _DEPENDENT * covariance[j, j] + (1e-12 * mean[j]) ** 2:
-            scale = 1 / np.sqrt(remaining)
-            transform[j, j] = scale
-            for k in range(j):
-                for m in range(k + 1):
-                    transform[j, m] -= scale * overlap[k] * transform[k, m]
+        transform[j, j], size = 1.0, 0.0
+        for k in range(j):
+            for m in range(k + 1):
+                transform[j, m] -= overlap[k] * transform[k, m]
+        for m in range(j + 1):
+            size += abs(transform[j, m]) * np.sqrt(max(covariance[m, m], 0.0))
+        # Rounding error grows with the size of the terms that cancel, and with a constant column's mean.
+        is_new = remaining > _DEPENDENT * size**2 + (1e-12 * mean[j]) ** 2
+        scale = 1 / np.sqrt(remaining) if is_new else 0.0
+        for m in range(j + 1):
+            transform[j, m] *= scale
     return transform
