@@ -150,10 +150,11 @@ def test_profiles_that_share_one_level_of_an_outcome_do_not_differ_in_it():
     data["falls"] = random.poisson(3, 600) * (member == 2)
     result = ck.fit_profiles(data, ["a", "b"], classes=3, variances="equal", outcomes=["kind"])
     shares = result.outcome_means()
-    absent = shares[shares["estimate"] == 0]
+    absent = shares[shares["estimate"].abs() < 1e-3]
     assert len(absent) == 5
     assert_allclose(absent["conf_high"], 3 / 200, rtol=0.2)  # the rule of three
-    alike = tuple(shares.query("term == 'kind[usual]' and estimate == 1")["profile"])
+    assert "e-" not in repr(result)
+    alike = tuple(shares.query("term == 'kind[usual]' and estimate > 0.999")["profile"])
     for test in result.outcome_tests(["kind", "falls"]).itertuples():
         is_alike = pd.notna(test.first) and (test.first, test.second) == alike
         assert test.p_value > 0.9 if is_alike else test.p_value < 1e-9

@@ -18,7 +18,7 @@ def highs_minimum(x, y, taus, weights):
     """The dual: maximise y'a over scores a in [w (tau - 1), w tau] that are orthogonal to the design."""
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     stacked = sparse.hstack(
-        [sparse.kron(np.eye(len(taus)), np.ones((len(y), 1))), np.tile(x, (len(taus), 1))]
+        [sparse.kron(sparse.eye_array(len(taus)), np.ones((len(y), 1))), np.tile(x, (len(taus), 1))]
     )
     bounds = np.column_stack([np.outer(taus - 1, weights).ravel(), np.outer(taus, weights).ravel()])
     answer = linprog(-np.tile(y, len(taus)), A_eq=stacked.T, b_eq=np.zeros(stacked.shape[1]), bounds=bounds)

@@ -272,7 +272,11 @@ def _auxiliaries(result: ProfilesResult) -> list[Block]:
             "Outcomes in each profile, corrected for classification errors; subjects with each: {counts}.",
             counts=[f"{outcome.name} {outcome.means.n:,.0f}" for outcome in model.outcomes],
         )
-        blocks.append(_by_profile(model, "outcomes", caption, result.outcome_means(), confidence))
+        means, limits = result.outcome_means(), ["estimate", "conf_low", "conf_high"]
+        # The correction can leave a share just outside 0 to 1, or at a trace.
+        shares = ~means["term"].isin([outcome.name for outcome in model.outcomes])
+        means.loc[shares, limits] = means.loc[shares, limits].clip(0, 1).round(4)
+        blocks.append(_by_profile(model, "outcomes", caption, means, confidence))
         tests = result.outcome_tests()
         tests["contrast"] = [
             Text("all profiles")

@@ -173,14 +173,11 @@ def covariate_test_table(fit: CovariateFit) -> pd.DataFrame:
 def outcome_table(model: ProfilesModel, fit: OutcomeFit, confidence: float) -> pd.DataFrame:
     terms = [f"{fit.name}[{level}]" for level in fit.levels] or [fit.name]
     errors = np.sqrt(np.abs(np.diag(fit.means.covariance)))
-    means = fit.means.means
-    if fit.levels:  # the correction can leave a share below 0, or at a hundredth of a person
-        means = np.where(means * fit.means.n < 0.01, 0, means)
-        means /= means.sum(axis=1, keepdims=True)
-    table = wald_table(terms * model.fit.classes, means.ravel(), errors, confidence)
+    table = wald_table(terms * model.fit.classes, fit.means.means.ravel(), errors, confidence)
     table.insert(1, "profile", np.repeat(model.labels, len(terms)))
-    if fit.levels:
-        table[["conf_low", "conf_high"]] = table[["conf_low", "conf_high"]].clip(0, 1)
+    if fit.levels:  # a share lies in 0 to 1, though its corrected estimate need not
+        table["conf_low"] = table["conf_low"].clip(lower=table["estimate"].clip(upper=0))
+        table["conf_high"] = table["conf_high"].clip(upper=table["estimate"].clip(lower=1))
     return table.drop(columns="p_value").assign(method=fit.method, n=round(fit.means.n))
 
 

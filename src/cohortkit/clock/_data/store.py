@@ -46,6 +46,7 @@ class StoreWriter:
             encode(block, codes)
         self._checksums.append(checksums(codes).tobytes())
         self._file.write(codes.data)
+        self._file.flush()  # so that the check of free disk sees it
 
     def finish(self, probes: Sequence[str], samples: Sequence[str], origin: Origin) -> None:
         sheet = origin.sheet
