@@ -35,8 +35,10 @@ def _plain(column: pa.ChunkedArray, is_factor: bool) -> Any:
     kind = column.type
     if pa.types.is_nested(kind):
         return unreadable(len(column))
-    if pa.types.is_dictionary(kind) and not (is_factor or kind.ordered):
-        column = column.cast(kind.value_type)
+    if pa.types.is_dictionary(kind):
+        # polars gives unsigned codes, which older Arrows cannot hand to pandas.
+        factor = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+        column = column.cast(factor if is_factor or kind.ordered else kind.value_type)
     if pa.types.is_decimal(kind):
         # Through text, since a long id needs its digits and Arrow's direct cast can miss the nearest float.
         column = column.cast(pa.string())
