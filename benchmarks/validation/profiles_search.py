@@ -3,7 +3,7 @@
 The best known is the highest that a 5,000-start search, the default searches, mclust, scikit-learn or
 StepMix reaches. Peers start as they do by default, and stop at a gain of 1e-6 a row or less; a fit of
 theirs counts only if it is admissible. The data sets ship with scikit-learn and with R packages, so Rscript
-must be on the PATH. None of them was used to tune the search.
+must be on the PATH.
 
     python benchmarks/validation/profiles_search.py [NAME ...]
 """
