@@ -55,6 +55,8 @@ SIMULATED = {
 def comparisons() -> Iterator[Comparison]:
     yield Comparison("`import cohortkit`", fastest(["-c", "import cohortkit"]), seconds=0.3)
     yield Comparison("`cohortkit --help`", fastest(["-m", "cohortkit", "--help"]), seconds=0.3)
+    libraries = "import pandas, numba, scipy.linalg, matplotlib.figure"
+    yield Comparison("the floor under a report: importing its libraries", fastest(["-c", libraries]))
     yield from on_public_data()
     with TemporaryDirectory() as scratch, chdir(scratch):
         cohort = ck.clock.simulate(500, 200, strong=0.1, studies=1)
