@@ -209,8 +209,9 @@ def test_nested_error_meets_its_target(answers, fit_nested, route, name):
 def test_the_stacks_rivals_have_their_guide_values(answers, cohorts, name):
     compared = ck.clock.compare(*cohorts[name], models=["rbf", "average"], parts="learners", **FOLDS)
     found = dict(zip(["rbf_kernel_ridge", "plain_average"], compared.tables["learners"]["mae"], strict=False))
-    found["classic_recipe_selection_inside"] = classic_error(*cohorts[name], leaky=False)
-    found["classic_recipe_selection_outside"] = classic_error(*cohorts[name], leaky=True)
+    if name != "brain_gse74193":  # which takes a minute, and is left to the validation script
+        found["classic_recipe_selection_inside"] = classic_error(*cohorts[name], leaky=False)
+        found["classic_recipe_selection_outside"] = classic_error(*cohorts[name], leaky=True)
     expected = {key: answers["nested_mae_by_model"][name][key] for key in found}
     assert found == pytest.approx(expected, abs=0.3 if name == "blood_gse42861" else 0.1)
 
