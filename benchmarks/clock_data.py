@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,10 +45,12 @@ def reading(folder: Path, layout: str, values: str) -> Comparison:
     def error(store: object) -> str:
         return f"largest error {np.nanmax(np.abs(store.read(0, PROBES_READ) - cohort.betas.to_numpy())):.0e}"
 
+    # Replacing a store would add the time that it takes to delete one.
+    stores = (folder / f"{layout}{number}.store" for number in count())
     os.environ["POLARS_MAX_THREADS"] = "1"
     return Comparison(
         f"CSV of {SAMPLES:,} columns into the store, {values}, {path.stat().st_size / 1e6:.0f} MB",
-        ours(lambda: ck.clock.import_matrix(path, folder / "store", overwrite=True, jobs=1), error),
+        ours(lambda: ck.clock.import_matrix(path, next(stores), jobs=1), error),
         [
             peer("pyarrow", "pyarrow", with_pyarrow),
             peer("polars", "polars", with_polars),

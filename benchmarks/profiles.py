@@ -3,7 +3,7 @@
 Each program fits 1 to 6 classes from the same number of its own random starts, and stops when the
 log-likelihood gains under 1e-7 for each row. The accuracy is the sum of the six log-likelihoods.
 A start is a run to convergence on all rows, from each program's own kind of initial values: cohortkit
-screens 50 candidates for them, at a million rows on a sample. The screening is part of its time.
+screens 20 candidates for them (50 with covariances), at a million rows on a sample, within its time.
 """
 
 import subprocess

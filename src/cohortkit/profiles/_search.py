@@ -32,6 +32,7 @@ _PATIENT_SECONDS = 0.25
 _HUDDLE_TRIALS = 16
 _TRIES_PER_COLLAPSE, _MOST_HEAP_STARTS = 5, 1000
 _STARTS_AT_ONCE = 200
+_FEWEST_CANDIDATES = 20
 THOROUGH_STARTS = 50  # a search with fewer is meant to be quick
 SEARCH_STREAM, SUBSAMPLE_STREAM, BOOTSTRAP_STREAM, CLUSTERING_STREAM = range(4)
 
@@ -51,10 +52,10 @@ class Recipe:
     @staticmethod
     def of(starts: int, tolerance: float) -> "Recipe":
         """A few starts are not left to luck: they are the best of many candidates after a few cycles."""
-        if starts < THOROUGH_STARTS:
-            finished = min(starts, Recipe.finished)
-            return Recipe(THOROUGH_STARTS, 6, finished, tolerance, thorough=False, shortlisted=10)
-        return Recipe(starts, finished=max(Recipe.finished, starts // 10), tolerance=tolerance)
+        if starts < _FEWEST_CANDIDATES:
+            return Recipe(_FEWEST_CANDIDATES, 6, starts, tolerance, thorough=False, shortlisted=5)
+        finished = max(Recipe.finished, starts // 10)
+        return Recipe(starts, finished=finished, tolerance=tolerance, thorough=starts >= THOROUGH_STARTS)
 
     def on_sample(self, tolerance: float) -> "Recipe":
         """Runs on a sample are cheap, and a tight class there is nearly always chance."""
@@ -85,6 +86,8 @@ def search(
     generator: np.random.Generator,
 ) -> Runs:
     """Run the recipe. `single` is the one-class fit, and `smaller` holds good fits with one class fewer."""
+    if recipe.shortlisted and sample.full:  # covariances bring more maxima
+        recipe = replace(recipe, starts=THOROUGH_STARTS, shortlisted=10)
     kinds = np.arange(recipe.starts) % 5
     if recipe.narrow:
         # A quick search has no later rounds in which to look for narrow classes.

@@ -28,8 +28,7 @@ _NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _E = b'\n\r "+-0
 _FACTORS = np.array([1e-16, -1e-16, np.nan, np.nan])
 _LOWER_CASE = 0x2020202020202020
 _NA, _NAN, _NULL, _UPPER_NA = (int.from_bytes(word, "little") for word in (b"na", b"nan", b"null", b"NA"))
-_ZEROS, _PAST_NINE = 0x3030303030303030, 0x7676767676760076
-_TOP_BITS_AND_MARK = 0x808080808080FF80 - 2**64
+_ZEROS, _PAST_NINE, _TOP_BITS, _MARK = 0x3030303030303030, 0x76767676, 0x80808080, 0xFF00
 # No cell holds a newline, so that can stand for a gap.
 _GAP = _NEWLINE ^ _ZERO
 # By a cell's size: its bytes of a word, and what stands for a gap and for a cell of over 8 bytes.
@@ -186,15 +185,17 @@ def _short_cells(text: Bytes, bounds: Ints, fields: Ints, decimal: int, row: Blo
         size = np.uint64(min(length, 9) * ((length != 2) | (word & 0xFFFF != _UPPER_NA)))
         # Each digit becomes its value and the decimal mark 0; whatever follows the cell becomes 0 too.
         scratch[column] = (word ^ _ZEROS ^ (decimal ^ _ZERO) << 8) & _KEEP[size] | _MARKS[size]
-    faults = 0
+    # In half words and single precision throughout, so that twice as many go at a time.
+    faults, halves = False, scratch.view(np.uint32)
     for column in range(len(fields)):
-        word = scratch[column]
-        gap = word == _GAP
-        fault = ((word + _PAST_NINE | word) & _TOP_BITS_AND_MARK != 0) & ~gap
-        high, low = np.uint32(word & ~255 | (word & 255) << 8), np.uint32(word >> 32)
-        value = np.int32(_four_digits(high) * np.uint32(10_000) + _four_digits(low))
-        row[column] = np.nan if gap else np.inf if fault else value * 1e-6
-        faults += fault
+        high, low = halves[2 * column], halves[2 * column + 1]
+        gap = high == np.uint32(_GAP)
+        strays = np.uint32(high + _PAST_NINE | high) & _TOP_BITS | high & _MARK
+        fault = (np.uint32(strays | np.uint32(low + _PAST_NINE | low) & _TOP_BITS) != np.uint32(0)) & ~gap
+        whole = _four_digits(np.uint32(high & ~255 | (high & 255) << 8))
+        value = np.float32(np.int32(whole * np.uint32(10_000) + _four_digits(low))) / np.float32(1e6)
+        row[column] = np.float32(np.nan) if gap else np.float32(np.inf) if fault else value
+        faults |= fault
     count = 0
     for column in range(len(fields) if faults else 0):
         scratch[np.uint64(count)] = column

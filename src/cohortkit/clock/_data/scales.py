@@ -40,7 +40,7 @@ def choose_scale(given: MatrixScale | None, first: Block, competition: bool, sou
         raise InputError(f"scale is {given}, but the values of {source} lie between 0 and 1, like betas.")
     if given:
         return given
-    if len(values) and values.min() >= -1 and np.median(values) > 1 and values.max() > 20:
+    if len(values) and values.min() >= -1 and values.max() > 20 and np.median(values) > 1:
         return "percent"
     # One typo among betas must not turn them all into logits.
     if competition and not (len(values) and np.mean(np.abs(values - 0.5) <= 0.5 + _SLACK) > 0.8):
