@@ -65,7 +65,9 @@ class _Fields(Formatter):
         if format_spec.startswith("|"):
             _, one, many = format_spec.split("|")
             return f"{value:,.12g} {one if value == 1 else many}"
-        return format(value, format_spec)
+        text = format(value, format_spec)
+        # Three digits of 1,312 days are 1310, not 1.31e+03.
+        return f"{float(text):.0f}" if format_spec.endswith("g") and "e+0" in text else text
 
 
 def shown(text: object) -> str:

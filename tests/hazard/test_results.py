@@ -12,6 +12,7 @@ from cohortkit.hazard._curves import Estimate
 from cohortkit.hazard._estimators import MODELS
 from cohortkit.hazard._peaks import find_peaks
 from cohortkit.hazard._plots import PLOTS
+from cohortkit.text import Text
 
 FORMULA = "Interval(left, right) ~ group + x2"
 LIMITS = ["estimate", "conf_low", "conf_high"]
@@ -263,3 +264,40 @@ def test_the_survival_plot_draws_the_curves_and_the_numbers_at_risk(fits, data):
         axes.lines[0].get_ydata(), fits["cox"].curves(by="group").query("group == 'group = a'")["estimate"]
     )
     assert str((data["group"] == "b").sum()) in [text.get_text() for text in axes.texts]
+
+
+def test_a_comparison_with_a_dash_holds_in_a_file_of_dashes(data):
+    data = data.assign(test=np.where(data["x1"] == 1, "+", "-"))
+    result = ck.fit_hazard('Interval(left, right) ~ I(test == "+")', data, model="weibull")
+    negative = data[data["test"] == "-"][:1]
+    together = result.predict(data, 2)["estimate"][data.index.get_loc(negative.index[0])]
+    assert result.predict(negative, 2)["estimate"][0] == pytest.approx(together)
+
+
+def test_a_fit_from_a_later_start_says_so_and_is_not_scored(data):
+    result = ck.fit_hazard("Interval(left, right) ~ x1", data, model="cox", start=2)
+    assert "still free of the event at 2" in " ".join(str(result.document()).split())
+    assert not np.isinf(result.augment()["log_likelihood"]).any()
+    with pytest.raises(ck.InputError, match="cannot be scored"):
+        result.evaluate()
+
+
+def test_dates_and_long_times_are_written_as_people_write_them(data):
+    days = data.assign(
+        left=1000 * data["left"],
+        right=1000 * data["right"],
+        enrolled=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(data)) % 31, "D"),
+    )
+    result = ck.fit_hazard("Interval(left, right) ~ enrolled", days, model="spline")
+    text = " ".join(str(result.document()).split())
+    assert "2020-01-16 (2020-01-08," in text and "e+03" not in text
+    assert result.curves(1000, by="enrolled")["group"][0].startswith("enrolled ≤ 2020-01-1")
+    assert str(Text("{time:.3g}", time=1312.0)) == "1310"
+
+
+def test_changing_the_table_after_the_fit_changes_nothing(data):
+    own = data.copy()
+    before, after = (ck.fit_hazard("Interval(left, right) ~ x2", own, model="weibull") for _ in range(2))
+    expected = before.risk_ratios()
+    own.loc[:, "x2"] *= 3
+    pd.testing.assert_frame_equal(after.risk_ratios(), expected)

@@ -309,3 +309,13 @@ def test_few_clusters_give_students_interval(people):
         row = ck.fit_profiles(data, "score", classes=1, cluster="site").tidy().set_index("term").loc["score"]
     sites = data.groupby("site").score.mean()
     assert_allclose([row.conf_low, row.conf_high], stats.t.interval(0.95, 4, sites.mean(), sites.sem()))
+
+
+def test_a_negative_test_is_read_alike_with_or_without_positives_beside_it(people, scales):
+    data = people.assign(test=np.where(people["true_profile"] == 1, "+", "-"))
+    result = ck.fit_profiles(data, scales[:1], categorical=["test"], classes=2, variances="equal", starts=30)
+    negative = (data["test"] == "-").to_numpy()
+    assert_allclose(
+        result.predict(data[negative])["probability"], result.predict(data)["probability"][negative]
+    )
+    assert "most promising of 30 random" in " ".join(str(result.document()).split())

@@ -104,9 +104,10 @@ def test_random_halves_give_the_errors_of_the_bootstrap(copies):
 def test_changing_the_table_after_the_fit_does_not_change_its_checks():
     data = simulate(200)
     before, after = (ck.fit_quantile(LINEAR, data, bootstrap=0) for _ in range(2))
-    expected = before.compare_methods()
+    expected, subjects = before.compare_methods(), before.augment().copy()
     data.loc[:100, "z2"] = 0.0
     pd.testing.assert_frame_equal(after.compare_methods(), expected)
+    pd.testing.assert_frame_equal(after.augment(), subjects)
 
 
 def test_the_band_is_wider_than_the_intervals_and_holds_the_truth(result):

@@ -69,6 +69,6 @@ def test_with_negative_weights_no_small_step_lowers_the_loss(seed):
         return np.sum(weight * residuals * (taus[:, None] - (residuals < 0)))
 
     found = np.zeros(4)
-    _, reached, _ = fit_capped(x, y, weight, np.full(300, np.inf), taus, 0.0, False, found)
+    _, reached, *_ = fit_capped(x, y, weight, np.full(300, np.inf), taus, 0.0, False, found)
     assert reached == pytest.approx(loss(found))
     assert min(loss(found + step) for step in 1e-6 * random.normal(size=(200, 4))) > reached - 1e-9

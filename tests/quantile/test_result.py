@@ -163,3 +163,22 @@ def test_the_study_covers_36_cells_and_judges_four_conclusions():
     assert len(cells) == 36 * 6
     assert cells.groupby("n")["rmse_b2"].mean().is_monotonic_decreasing
     assert len(next(document.blocks(Table)).frame) == 4
+
+
+def test_a_polynomial_term_is_not_called_a_slope():
+    result = ck.fit_quantile("Surv(y, status) ~ z1 + poly(z2, 2)", simulate(200), bootstrap=0)
+    assert "One unit more of z2" not in str(result.document())
+
+
+def test_a_descent_that_runs_out_of_rounds_says_so(monkeypatch):
+    data = simulate(300, follow_up="early-end")
+    assert ck.fit_quantile(FORMULA, data, bootstrap=0).glance()["converged"][0]
+    monkeypatch.setattr("cohortkit.quantile._capped.ROUNDS", 0)
+    with pytest.warns(ck.ConvergenceWarning):
+        assert not ck.fit_quantile(FORMULA, data, bootstrap=0).glance()["converged"][0]
+
+
+def test_a_path_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ck.fit_quantile("Surv(y, status) ~ z1", simulate(100), bootstrap=0).save("~/model.npz")
+    assert (tmp_path / "model.npz").exists() and ck.load("~/model.npz").rows.used == 100

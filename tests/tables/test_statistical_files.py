@@ -12,7 +12,7 @@ import rdata
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from cohortkit import InputError, read_table
+from cohortkit import InputError, fit_hazard, read_table
 from cohortkit.compute import workers
 from cohortkit.tables import (
     _statistical,
@@ -166,3 +166,13 @@ def test_r_text_in_the_encoding_that_the_file_names(tmp_path):
         read_table(tmp_path / "t.rds")
     (tmp_path / "t.rds").write_bytes(content.replace(b"UTF-8", b"CP936"))
     assert read_table(tmp_path / "t.rds").site[0] == "北京"
+
+
+@pytest.mark.parametrize("label", ["None", "-"])
+def test_a_code_labelled_none_is_an_answer_and_not_a_blank(tmp_path, label):
+    data = pd.DataFrame({"months": [1.0, 2, 3, 4], "relapse": [0.0, 1, 0, 1]})
+    labels = {"relapse": {0: label, 1: "Relapse"}}
+    pyreadstat.write_sav(data, str(tmp_path / "a.sav"), variable_value_labels=labels)
+    assert numbers(read_table(tmp_path / "a.sav"), "relapse").tolist() == [0, 1, 0, 1]
+    result = fit_hazard("Surv(months, relapse) ~ 1", tmp_path / "a.sav", model="exponential", event=1)
+    assert (result.rows.used, result.glance()["events"][0]) == (4, 2)

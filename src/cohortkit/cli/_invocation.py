@@ -53,6 +53,10 @@ class Invocation:
                 arguments[name] = replace(value, out=out)
             elif isinstance(value, Computing):
                 arguments[name] = replace(value, jobs=jobs, scheduler=scheduler)
+            elif name == "jobs":
+                arguments[name] = jobs
+            elif name == "resume":  # or the run would be checked against its own stored stages
+                arguments[name] = None
         return replace(self, bound=BoundArguments(self.bound.signature, arguments))
 
     def execute(self) -> str:

@@ -95,6 +95,8 @@ def hazard(
     from cohortkit.hazard._exports import curve_tables, group_report
     from cohortkit.report import write_every_format
 
+    if by and standardise:
+        raise InputError("Give --by or --standardise, not both.")
     if values and not (by or standardise):
         raise InputError("--values needs --by or --standardise, to name their column.")
     result = fit_hazard(

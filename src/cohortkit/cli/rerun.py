@@ -35,6 +35,8 @@ def rerun(folder: Path, /, *, jobs: int | None = None, scheduler: str | None = N
         invocation = Invocation.parse(record["arguments"])
         if invocation.output is None:
             raise InputError(f"{folder / _run_record.NAME} does not hold a command that can be repeated.")
+        if Path("-") in [value for value in invocation.options.values() if isinstance(value, Path)]:
+            raise InputError("The run read standard input, which cannot be read again.")
         changes = list(_changes(record))
         again = Path(scratch, "again")
         invocation.redirected(out=again, jobs=jobs, scheduler=scheduler).execute()

@@ -78,12 +78,10 @@ class Predictors:
 
 @dataclass(frozen=True)
 class LogisticFit:
-    """A fit on the input's scale. `covariance` has the intercept first; a dependent column gets zeros."""
+    """A fit on the input's scale."""
 
     intercept: float
     coefficients: Floats
-    covariance: Floats
-    log_likelihood: float
     converged: bool
 
     def predict(self, x: Floats) -> Floats:
@@ -100,16 +98,8 @@ def fit_logistic(
     predictors = Predictors(np.array(x.T, dtype=float, order="C"), np.empty((0, len(x))), weights)
     white = np.zeros(predictors.size)
     converged = predictors.fit(outcome, weights, ridge, 1e-14, white)
-    loss, _, information = predictors.derivatives(np.arange(len(x)), outcome, weights, ridge, white)
-    restore = np.roll(predictors.restore(np.eye(predictors.size)), 1, axis=1)
-    estimate = white @ restore
-    return LogisticFit(
-        float(estimate[0]),
-        estimate[1:],
-        restore.T @ np.linalg.pinv(information, hermitian=True) @ restore,
-        float(ridge / 2 * white[:-1] @ white[:-1] - loss),
-        converged,
-    )
+    estimate = predictors.restore(white)
+    return LogisticFit(float(estimate[-1]), estimate[:-1], converged)
 
 
 def _expit(log_odds: Floats) -> Floats:

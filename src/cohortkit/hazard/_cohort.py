@@ -53,10 +53,10 @@ def read_cohort(text: str, frame: pd.DataFrame, columns: Columns, design: Design
     left, right, entry, notes = _outcome(formula, frame, columns, account)
     weights, clusters = tables.weights(frame, columns.weights), tables.clusters(frame, columns.cluster)
     if weights is not None:
-        account.leave_out(np.isnan(weights), _blank(columns.weights))
-        account.leave_out(weights == 0, Text("the weight is zero"))
+        account.leave_out_blank(np.isnan(weights), columns.weights)
+        account.leave_out_zero(weights, columns.weights)
     if clusters is not None:
-        account.leave_out(clusters < 0, _blank(columns.cluster))
+        account.leave_out_blank(clusters < 0, columns.cluster)
     fitting = design is None
     if design is None:
         design, x = _fit_design(formula, frame, account)
@@ -65,8 +65,7 @@ def read_cohort(text: str, frame: pd.DataFrame, columns: Columns, design: Design
         account.leave_out(np.isnan(x.sum(axis=1)), Text("a covariate is blank"))
         x = x[account.used]
     used = account.used
-    if not used.any():
-        raise InputError("No row can be used: each has a blank.")
+    account.refuse_if_none()
     kept = slice(None) if used.all() else used
     rows = check_intervals(
         left[kept],
@@ -88,7 +87,7 @@ def read_cohort(text: str, frame: pd.DataFrame, columns: Columns, design: Design
 def _fit_design(formula: Formula, frame: pd.DataFrame, account: Rows) -> tuple[Design, Floats]:
     covariates = formula.covariates(frame)
     for name, blank in covariates.blanks.items():
-        account.leave_out(blank, _blank(name))
+        account.leave_out_blank(blank, name)
     design, arrays = covariates.fit(account.used)
     if design.smooths:
         raise InputError(
@@ -114,9 +113,9 @@ def _outcome(
     outcome = formula.survival(frame, event=columns.event, censored=columns.censored)
     if outcome.entry is not None and entry is not None:
         raise InputError("The entry time is given twice: in Surv(entry, time, status), and as entry.")
-    account.leave_out(np.isnan(outcome.time), _blank(formula.label("time")))
+    account.leave_out_blank(np.isnan(outcome.time), formula.label("time"))
     if "status" in formula.outcome:
-        account.leave_out(np.isnan(outcome.status), _blank(formula.label("status")))
+        account.leave_out_blank(np.isnan(outcome.status), formula.label("status"))
     happened = outcome.status == 1
     left = np.where(happened, 0.0, outcome.time) if formula.kind == "CurrentStatus" else outcome.time
     return (
@@ -125,7 +124,3 @@ def _outcome(
         outcome.entry if entry is None else entry,
         outcome.notes,
     )
-
-
-def _blank(name: str | None) -> Text:
-    return Text("{name} is blank", name=name)

@@ -53,8 +53,9 @@ def digest_of(groups: Groups, confidence: float) -> Digest:
 
 def subject_columns(fit: Fit, cohort: Cohort, at: float) -> dict[str, Any]:
     rows = cohort.rows
+    own = row_log_likelihoods(with_density(fit), rows, cohort.x)
     return {
         "censoring": CENSORING[rows.types()],
         "risk": -np.expm1(-fit.curve("cumulative", cohort.x, np.array([at]))[:, 0]),
-        "log_likelihood": row_log_likelihoods(with_density(fit), rows, cohort.x),
+        "log_likelihood": np.where(np.isfinite(own), own, np.nan),  # an event before `start` has none
     }

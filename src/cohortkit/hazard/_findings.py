@@ -31,7 +31,11 @@ def survival(result: HazardResult) -> Iterator[Text]:
     if np.isinf(median["estimate"]):
         yield Text("Fewer than half had had the event by the end of follow-up, so there is no median time.")
     else:
-        later = Text("beyond follow-up") if np.isinf(median["conf_high"]) else f"{median['conf_high']:.4g}"
+        later = (
+            Text("beyond follow-up")
+            if np.isinf(median["conf_high"])
+            else Text("{time:.4g}", time=median["conf_high"])
+        )
         yield Text(
             "Half had had the event by {moment} ({level:g}% CI {low:.4g} to {high}).",
             level=100 * result.settings["confidence"],
@@ -67,6 +71,8 @@ def effects(result: HazardResult) -> Iterator[Text]:
                 term=row["term"],
                 **values,
             )
+    if (more := int(clear.sum()) - MOST_EFFECTS_NAMED) > 0:
+        yield Text("The table gives further clear effects: {count}.", count=more)
     if not clear.all():
         yield Text(
             "The data neither show nor rule out an effect of {terms}.", terms=list(table["term"][~clear])

@@ -112,7 +112,7 @@ def fit_hazard(
     if profiles is not None and (bootstrap or start or rivals):
         raise InputError("profiles cannot be combined with bootstrap, start or compare.")
     classification = None if profiles is None else read_classification(profiles, model)
-    frame = tables.as_frame(data).copy(deep=False)
+    frame = tables.as_frame(data).copy()  # the user may change theirs, and this one is read later
     frame = frame if classification is None else with_profile_factor(frame, classification)
     columns = Columns(entry, weights, cluster, event, censored)
     cohort = read_cohort(formula, frame, columns)
@@ -180,6 +180,10 @@ def _remarks(model: str, fit: Fit, cohort: Cohort, start: float) -> Notes:
     if (first := float(rows.entry.min())) > start and not isinstance(fit, ParametricFit):
         notes.add(
             Text("Nobody entered before {time:.4g}, so survival is conditional on reaching it.", time=first)
+        )
+    elif start:
+        notes.add(
+            Text("Survival and risks are those of people still free of the event at {time:.4g}.", time=start)
         )
     if model == "imputed-network" and not rows.exact[rows.event].all():
         notes.warn(

@@ -96,8 +96,10 @@ class Groups:
             known = ~np.isnan(values)
             thirds = weighted_quantiles(values[known], self.cohort.rows.weights[known], [1 / 3, 2 / 3])
             limits = [-np.inf, *np.unique(thirds if cuts is None else _numbers(name, cuts)), np.inf]
+            dates = tables.holds_dates(people[name])
             parts = [
-                (_range(name, low, high), (values > low) & (values <= high)) for low, high in pairwise(limits)
+                (_range(name, low, high, dates), (values > low) & (values <= high))
+                for low, high in pairwise(limits)
             ]
         parts.append((f"{name} = NA", ~np.any([members for _, members in parts], axis=0)))
         return [self.among(label, members) for label, members in parts if members.any()]
@@ -206,7 +208,10 @@ def _numbers(name: str, values: Sequence[Any]) -> list[float]:
     return list(numbers)
 
 
-def _range(name: str, low: float, high: float) -> str:
+def _range(name: str, low: float, high: float, dates: bool) -> str:
+    def shown(limit: float) -> str:
+        return shown_value(pd.Timestamp(int(np.floor(limit)), unit="D") if dates else limit)
+
     if np.isinf(high):
-        return f"{name} > {shown_value(low)}"
-    return f"{'' if np.isinf(low) else shown_value(low) + ' < '}{name} ≤ {shown_value(high)}"
+        return f"{name} > {shown(low)}"
+    return f"{'' if np.isinf(low) else shown(low) + ' < '}{name} ≤ {shown(high)}"

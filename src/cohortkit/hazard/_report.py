@@ -52,7 +52,7 @@ def content(result: HazardResult) -> Content:
             *([] if peaks is None else _report_tables.peaks(result, peaks)),
             *_report_tables.tests(result),
         ]
-        diagnostics += _report_tables.own_scores(result)
+        diagnostics += [] if settings["start"] else _report_tables.own_scores(result)
     return Content(
         findings=findings or [_fit_line(result)],
         participants=participants,

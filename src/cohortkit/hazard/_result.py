@@ -250,6 +250,8 @@ class HazardResult(Reported[HazardModel, Cohort]):
 
     def evaluate(self, data: Data | None = None) -> pd.DataFrame:
         """Log-likelihood, calibration and concordance on new `data`. On the fit's own they are optimistic."""
+        if self.settings["start"]:
+            raise InputError("A fit with start says nothing of earlier events, so it cannot be scored.")
         cohort = self.cohort(data)
         scores = score(self.model.fit, cohort.rows, cohort.x).summary(cohort.rows.weights)
         return pd.DataFrame([{"n": cohort.account.used, "left_out": int((~cohort.used).sum()), **scores}])

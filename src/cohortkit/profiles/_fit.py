@@ -77,7 +77,7 @@ def fit_profiles(
         combination of the values given is fitted.
     starts
         Random starts for each model. A tenth of them, and at least 20, are run to convergence.
-        Fewer than 50 are the most promising of 50 candidates, and get no further rounds.
+        Fewer than 50 get no further rounds, and fewer than 20 are the most promising of 20 or more.
     bootstrap
         Draws for the bootstrap test of each number of classes against one fewer; 199 is usual.
     categorical

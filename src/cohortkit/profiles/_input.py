@@ -57,7 +57,11 @@ def read_cohort(
 def read_new(frame: pd.DataFrame, measurement: Measurement) -> tuple[Indicators, Bools]:
     """New people's indicators, and which of them have any."""
     values = _numbers(frame, measurement.continuous)
-    items = [tables.categories(frame, name) for name in measurement.categorical]
+    # A dash that was a level in the fit stays one, even in a file with no + beside it.
+    items = [
+        tables.categories(frame, name, as_typed=not tables.DASHES.isdisjoint(levels))
+        for name, levels in zip(measurement.categorical, measurement.levels, strict=True)
+    ]
     used = ~_all_blank(values, items)
     return _encode(
         frame, measurement, np.compress(used, values, axis=1), items, used, np.ones(used.sum())
@@ -88,9 +92,9 @@ def _sampling(frame: pd.DataFrame, settings: Mapping[str, Any], rows: Rows) -> S
     name = settings["sampling_weights"] if unequal else settings["weights"]
     weights, clusters = tables.weights(frame, name), tables.clusters(frame, settings["cluster"])
     if weights is not None:
-        rows.leave_out(np.isnan(weights), Text("{name} is blank", name=name))
+        rows.leave_out_blank(np.isnan(weights), name)
         if not unequal:
-            rows.leave_out(weights == 0, Text("{name} is zero", name=name))
+            rows.leave_out_zero(weights, name)
             if (fractional := rows.used & (np.abs(weights - np.rint(weights)) > 1e-6)).any():
                 raise InputError(
                     f"The frequency weight {quoted(name)} is not a whole number in "
@@ -98,12 +102,12 @@ def _sampling(frame: pd.DataFrame, settings: Mapping[str, Any], rows: Rows) -> S
                     "For survey or inverse-probability weights, use sampling_weights."
                 )
     if clusters is not None:
-        rows.leave_out(clusters < 0, Text("{name} is blank", name=settings["cluster"]))
+        rows.leave_out_blank(clusters < 0, settings["cluster"])
         clusters = np.unique(clusters[rows.used], return_inverse=True)[1]
     weights = np.ones(rows.counts.used) if weights is None else weights[rows.used]
     if not weights.sum() > 0:
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in rows.counts.left_out)
-        raise InputError(f"No row can be used ({reasons or 'the table is empty'}).")
+        rows.refuse_if_none()
+        raise InputError(f"The weight {quoted(name)} is zero in every row that can be used.")
     if clusters is not None and clusters.max() < 1:
         raise InputError(f"The rows used all lie in one cluster of {quoted(settings['cluster'])}.")
     return Sampling(weights * (len(weights) / weights.sum()) if unequal else weights, unequal, clusters)

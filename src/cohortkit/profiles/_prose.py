@@ -11,7 +11,7 @@ from cohortkit.profiles._bootstrap import DRAW_RECIPE
 from cohortkit.profiles._cautions import describe, narrow_indicators
 from cohortkit.profiles._model import Fit, ProfilesModel, criteria, lowest_bic
 from cohortkit.profiles._plots import profile_name
-from cohortkit.profiles._search import THOROUGH_STARTS
+from cohortkit.profiles._search import THOROUGH_STARTS, Recipe
 from cohortkit.profiles._sequence import SEARCH_ROWS
 from cohortkit.text import Text
 
@@ -242,8 +242,9 @@ def methods(result: ProfilesResult, compared: bool) -> list[Text]:
             )
         )
     else:
+        recipe = Recipe.of(settings["starts"], settings["tolerance"]).for_model(model.fit.structure.full)
         sentences.append(
-            Text("Each search finished the most promising of {starts} random starts.", starts=THOROUGH_STARTS)
+            Text("Each search finished the most promising of {starts} random starts.", starts=recipe.starts)
         )
     if model.fit.tally.sampled:
         sentences.append(

@@ -57,6 +57,14 @@ class Recipe:
         finished = max(Recipe.finished, starts // 10)
         return Recipe(starts, finished=finished, tolerance=tolerance, thorough=starts >= THOROUGH_STARTS)
 
+    def for_model(self, has_covariances: bool) -> "Recipe":
+        """Covariances bring more maxima, so a few starts are picked from more candidates."""
+        return (
+            replace(self, starts=THOROUGH_STARTS, shortlisted=10)
+            if self.shortlisted and has_covariances
+            else self
+        )
+
     def on_sample(self, tolerance: float) -> "Recipe":
         """Runs on a sample are cheap, and a tight class there is nearly always chance."""
         return replace(self, finished=max(Recipe.finished, self.finished), tolerance=tolerance, narrow=False)
@@ -86,8 +94,7 @@ def search(
     generator: np.random.Generator,
 ) -> Runs:
     """Run the recipe. `single` is the one-class fit, and `smaller` holds good fits with one class fewer."""
-    if recipe.shortlisted and sample.full:  # covariances bring more maxima
-        recipe = replace(recipe, starts=THOROUGH_STARTS, shortlisted=10)
+    recipe = recipe.for_model(sample.full)
     kinds = np.arange(recipe.starts) % 5
     if recipe.narrow:
         # A quick search has no later rounds in which to look for narrow classes.

@@ -65,17 +65,18 @@ def fit_capped(
     margin: float,
     resume: bool,
     coefficients: Floats,
-) -> tuple[int, float, bool]:
+) -> tuple[int, float, bool, bool]:
     """Move `coefficients` to a local minimum of the capped loss.
 
-    Returns the status, that loss, and whether the pairs left below the horizon determine every slope.
+    Returns the status, that loss, whether the pairs left below the horizon determine every slope, and
+    whether the loss stopped falling within the rounds allowed.
     `y` comes from `hold_at_horizon`. The first fit takes every pair or, with `resume`, those that
     `coefficients` puts more than `margin` below the horizon. A slope that those leave open, as when a
     bootstrap draw misses a rare level, then stays near its start.
     """
     rows = np.flatnonzero(weight)
     if not len(rows):
-        return STALLED, np.nan, False
+        return STALLED, np.nan, False, False
     if 2 * len(rows) <= len(y):  # so many have weight 0 that a copy without them pays
         x, y, weight, horizon = take_rows(x, rows), y[rows], weight[rows], horizon[rows]
     kept = np.repeat([weight > 0], len(taus), axis=0)
@@ -88,11 +89,13 @@ def fit_capped(
     for done in range(ROUNDS + 1):
         status = minimise(problem, leverage, trial, vertex, nearby)
         if status in (UNBOUNDED, STALLED) or (status != OPTIMAL and done == 0 and not resume):
-            return status, np.nan, False
+            return status, np.nan, False, False
         loss, changed = _review(problem, horizon, margin, trial, roles)
         if loss >= best - 1e-12 * abs(loss):
             break
         best, coefficients[:], nearby = loss, trial, changed < few
         if changed == 0:
             break
-    return OPTIMAL, best, status == OPTIMAL
+    else:
+        return OPTIMAL, best, status == OPTIMAL, False
+    return OPTIMAL, best, status == OPTIMAL, True

@@ -36,6 +36,7 @@ class Estimate:
     white: Floats
     objective: float
     determined: bool
+    converged: bool
     knot_search: tuple[tuple[int, float], ...] = ()
     ending: EndOfFollowUp | None = None
     covariates: Whitening | None = None
@@ -89,7 +90,9 @@ def fit_design(rows: Ints, design: Design, weighting: Weighting, taus: Floats) -
             start = np.append(slopes, _residual_quantiles(weighting, slopes @ design.x, taus))
             others.append(descend(rows, design, weighting, taus, start))
     best = min(others, key=lambda other: other.objective, default=fit)
-    return best if best.objective < fit.objective * (1 - 1e-9) - chance else fit
+    if best.objective < fit.objective * (1 - 1e-9) - chance:
+        return best
+    return replace(fit, converged=fit.converged or best.converged)  # going on gained nothing
 
 
 def _residual_quantiles(weighting: Weighting, fitted: Floats, taus: Floats) -> Floats:
@@ -113,7 +116,7 @@ def descend(
     y = hold_at_horizon(sample.y, weights.horizon, slack * weighting.rules.slack)
     weight = weights.weight * sample.people
     white = rough_fit(design.x, y, weight, taus) if start is None else start.copy()
-    status, objective, determined = fit_capped(
+    status, objective, determined, converged = fit_capped(
         design.x, y, weight, weights.horizon, taus, weighting.rules.margin, start is not None, white
     )
     if status == UNDETERMINED:
@@ -137,6 +140,7 @@ def descend(
         white,
         objective,
         determined,
+        converged,
     )
 
 

@@ -162,7 +162,7 @@ def fit_quantile(
     cohort = replace(cohort, linear=tuple(np.require(values, requirements="O") for values in cohort.linear))
     fitted = Fitted(cohort, same_levels, fit, draws, model.term_contrasts, root)
     return QuantileResult(
-        model, record, Subjects(frame.copy(deep=False), np.flatnonzero(in_cohort), fitted, jobs, scheduler)
+        model, record, Subjects(frame.copy(), np.flatnonzero(in_cohort), fitted, jobs, scheduler)
     )
 
 

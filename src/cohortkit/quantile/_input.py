@@ -57,13 +57,10 @@ def read_cohort(
     blanks += [(str(roles.cluster), cluster < 0)] if cluster is not None else []
     rows = tables.Rows(len(frame))
     for name, blank in blanks:
-        rows.leave_out(blank, Text("{column} is blank", column=name))
+        rows.leave_out_blank(blank, name)
     if count is not None:
-        rows.leave_out(count == 0, Text("{column} is 0", column=roles.weights))
-    if not rows.used.any():
-        raise InputError(
-            f"No row can be used: {', '.join(str(reason) for reason, _ in rows.counts.left_out)}."
-        )
+        rows.leave_out_zero(count, roles.weights)
+    rows.refuse_if_none()
 
     used = rows.used.copy()
     eligible = _eligible(frame, outcome, marked, roles.eligible, used)

@@ -59,7 +59,7 @@ def solve(x: Floats, y: Floats, levels: int | Sequence[float] = 5, weights: Floa
 def solve_whitened(x: Floats, y: Floats, weights: Floats, taus: Floats) -> tuple[Floats, float]:
     """The slopes and then the intercepts, and their loss, for whitened `x` that is stored by column."""
     white = rough_fit(x, y, weights, taus)
-    status, objective, _ = fit_capped(x, y, weights, np.full(len(y), np.inf), taus, 0.0, False, white)
+    status, objective, *_ = fit_capped(x, y, weights, np.full(len(y), np.inf), taus, 0.0, False, white)
     if status != OPTIMAL:
         raise FitError("The solver did not reach the minimum. Check x for extreme values.")
     return white, objective

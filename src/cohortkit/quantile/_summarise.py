@@ -8,7 +8,7 @@ import numpy as np
 from cohortkit.compute import Bools, Floats
 from cohortkit.compute.columns import add_gram
 from cohortkit.compute.ranks import weighted_quantiles
-from cohortkit.errors import FitError
+from cohortkit.errors import ConvergenceWarning, FitError
 from cohortkit.quantile._bootstrap import largest_deviations, successful, zero_test
 from cohortkit.quantile._censoring import baseline_hazards
 from cohortkit.quantile._cohort import Cohort, Options
@@ -151,7 +151,7 @@ def _facts(options: Options, fit: Estimate) -> dict[str, Any]:
         "n": people(True),
         "events": people(sample.status == 1),
         "blank": people(np.isnan(sample.status)),
-        "converged": True,
+        "converged": fit.converged,
         "objective": fit.objective,
         "method": options.method,
         "status_model": fit.status_model,
@@ -171,6 +171,10 @@ def caution(model: QuantileModel, fit: Estimate, notes: Notes) -> None:
     """Warn of what the data support only weakly."""
     facts: dict[str, Any] = model.facts
     sample = fit.weighting.sample
+    if not fit.converged:
+        notes.warn(
+            Text("The fit stopped before it converged, so its estimates are approximate."), ConvergenceWarning
+        )
     known = sample.status[sample.modelled & ~np.isnan(sample.status)]
     if len(known) and known.min() == known.max():
         notes.warn(

@@ -124,6 +124,8 @@ def _change(result: "QuantileResult", name: str, parts: Sequence[Part]) -> Text:
         return Text("The interaction {term}", term=name)
     if parts[0].kind == "factor":
         return Text("{term}, compared with {reference},", term=name, reference=parts[0].levels[0])
+    if parts[0].kind in ("poly", "spline"):
+        return Text("The term {term}", term=name)
     if name in result.model.indicators:
         return Text("Having {term} at 1 rather than 0", term=name)
     return Text("One unit more of {term}", term=name)
@@ -361,7 +363,7 @@ def _inference(result: "QuantileResult") -> list[Text]:
         sentences.append(
             Text("They were widened to match Student's t on one less than the number of clusters.")
         )
-    if result.shares_slopes and result.subjects is not None:
+    if result.shares_slopes and result.subjects and result.shared_slope_test()["p_value"].notna().any():
         sentences.append(
             Text("The shared slopes were tested against the differences between random halves of the sample.")
         )

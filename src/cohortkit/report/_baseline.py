@@ -8,7 +8,14 @@ import pandas as pd
 from cohortkit.compute import Bools, Floats
 from cohortkit.compute.ranks import weighted_quantiles
 from cohortkit.report._document import Table
-from cohortkit.tables import Categories, categories, column_label, is_categorical, variable_values
+from cohortkit.tables import (
+    Categories,
+    categories,
+    column_label,
+    holds_dates,
+    is_categorical,
+    variable_values,
+)
 from cohortkit.text import Text
 
 FEW_VALUES = 5
@@ -64,7 +71,10 @@ def _describe(frame: pd.DataFrame, name: str, people: list[Floats], counted: boo
             yield [_INDENT + level, *counts]
     else:
         blank = np.isnan(values)
-        yield [label, *_quartiles(values[~blank], [group[~blank] for group in people])]
+        yield [
+            label,
+            *_quartiles(values[~blank], [group[~blank] for group in people], holds_dates(frame[name])),
+        ]
     if people[0][blank].any():
         yield [Text("\u2003Missing"), *(f"{group[blank].sum():,.0f}" for group in people)]
 
@@ -80,7 +90,7 @@ def _counts(column: Categories, people: Floats) -> list[str]:
     return [f"{count:,.0f} ({count / (counts.sum() or 1):.1%})" for count in counts]
 
 
-def _quartiles(values: Floats, groups: list[Floats]) -> list[str]:
+def _quartiles(values: Floats, groups: list[Floats], dates: bool) -> list[str]:
     """Each group's quartiles, all to the decimals that suit the first."""
     found = [
         weighted_quantiles(values[inside], group[inside], [0.5, 0.25, 0.75]) if inside.any() else None
@@ -90,7 +100,8 @@ def _quartiles(values: Floats, groups: list[Floats]) -> list[str]:
     decimals = int(np.clip(2 - np.ceil(np.log10((high - low or abs(median) or 1) / 4)), 0, 12))
     if not any(each is not None and (each % 1).any() for each in found):
         decimals = 0
-    return [
-        "–" if each is None else "{} ({}, {})".format(*(f"{value:,.{decimals}f}" for value in each))
-        for each in found
-    ]
+
+    def shown(value: float) -> str:
+        return str(np.datetime64(int(np.floor(value)), "D")) if dates else f"{value:,.{decimals}f}"
+
+    return ["–" if each is None else "{} ({}, {})".format(*map(shown, each)) for each in found]

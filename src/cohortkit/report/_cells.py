@@ -40,6 +40,17 @@ def header(table: Table, column: str) -> str:
     return shown(table.headers.get(column, _STANDARD_HEADERS.get(column, column)))
 
 
+def separate_headers(table: Table) -> dict[str, str]:
+    """Every column's header, for a format in which the limits keep columns of their own."""
+    headers = {name: header(table, name) for name in table.frame.columns}
+    for name in table.frame.columns:
+        if table.confidence and (pair := _limits(table.frame, name)):
+            values = {"name": headers[name], "level": 100 * table.confidence}
+            headers[pair[0]] = str(Text("{name}, lower {level:g}% limit", **values))
+            headers[pair[1]] = str(Text("{name}, upper {level:g}% limit", **values))
+    return headers
+
+
 def plain_frame(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with each `Text` rendered."""
     plain = frame.copy()

@@ -8,7 +8,7 @@ import pandas as pd
 from xlsxwriter import Workbook
 
 from cohortkit.report._captions import numbering
-from cohortkit.report._cells import header
+from cohortkit.report._cells import separate_headers
 from cohortkit.report._document import Document, Table
 from cohortkit.text import shown
 
@@ -19,8 +19,8 @@ def as_excel(document: Document) -> bytes:
         heading = book.add_format({"bold": True, "top": 2, "bottom": 1})
         for table in document.blocks(Table):
             sheet = book.add_worksheet(labels[table].rstrip("."))
-            for column, name in enumerate(table.frame.columns):
-                sheet.write_string(1, column, header(table, name), heading)
+            for column, (name, header) in enumerate(separate_headers(table).items()):
+                sheet.write_string(1, column, header, heading)
                 for row, value in enumerate(table.frame[name].tolist(), 2):
                     if isinstance(value, bool):
                         sheet.write_boolean(row, column, value)

@@ -31,6 +31,7 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "–": "--",
         "−": "$-$",
+        "⁻": r"\textsuperscript{-}",
         "∞": r"$\infty$",
         "≤": r"$\leq$",
         "≥": r"$\geq$",

@@ -56,13 +56,17 @@ def write_saved(path: Path, analysis: str, model: Any, record: Record) -> None:
         "model": _converter().unstructure(model),
     }
     text = json.dumps(header, default=lambda value: _encode(value, arrays))
+    if len(text) + sum(array.nbytes for array in arrays.values()) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"The model is over {MAX_UNPACKED_BYTES >> 20} MiB, so it could not be loaded again."
+        )
     with new_file(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
 
 
 def read_saved(source: str | PathLike[str]) -> Saved:
     """Read a model file, refusing one that is missing, damaged, too large or from a newer format."""
-    path = Path(source)
+    path = Path(source).expanduser()
     if not path.is_file():
         hint = " Name the model.npz inside it." if path.is_dir() else ""
         raise InputError(f"{path} is not a model file: {'it is a folder' if hint else 'no such file'}.{hint}")
@@ -91,7 +95,7 @@ def read_saved(source: str | PathLike[str]) -> Saved:
 def _naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, PermissionError, MemoryError):
         raise
     except Exception as error:  # zipfile, each decompressor, NumPy and cattrs have their own
         raise InputError(f"{path} is damaged or truncated, or is not a cohortkit model.") from error

@@ -24,7 +24,7 @@ _publishing = threading.Lock()
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` if the block succeeds."""
-    if path.is_dir():
+    if (path := path.expanduser()).is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     with scratch_beside(path := path.resolve()) as draft:
         yield draft

@@ -1,6 +1,7 @@
 """Users' files and formulas, as checked arrays."""
 
-from cohortkit.tables._cells import MISSING, MISSING_NUMBER, Decimal, NotANumberError, parse_numbers
+from cohortkit.tables._cells import DASHES, MISSING, MISSING_NUMBER, Decimal, NotANumberError, parse_numbers
+from cohortkit.tables._dates import holds_dates
 from cohortkit.tables._encoding import find_encoding
 from cohortkit.tables._separator import find_separator
 from cohortkit.tables._source import (
@@ -25,7 +26,7 @@ from cohortkit.tables.columns import (
     weights,
 )
 from cohortkit.tables.covariates import Covariates
-from cohortkit.tables.design import Arrays, Design, Smooth, Term, Variable, stack_columns
+from cohortkit.tables.design import Arrays, Design, Smooth, Term, Variable
 from cohortkit.tables.formula import (
     Formula,
     Survival,
@@ -40,6 +41,7 @@ from cohortkit.tables.status import Codes, Status, event_status, flags
 from cohortkit.tables.write import write_csv
 
 __all__ = [
+    "DASHES",
     "MISSING",
     "MISSING_NUMBER",
     "UNPACKERS",
@@ -72,6 +74,7 @@ __all__ = [
     "find_separator",
     "flags",
     "folded",
+    "holds_dates",
     "identifiers",
     "is_categorical",
     "is_summary_word",
@@ -83,7 +86,6 @@ __all__ = [
     "quoted",
     "read_table",
     "reading_notes",
-    "stack_columns",
     "value_labels",
     "variable_values",
     "weights",

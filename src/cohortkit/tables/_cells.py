@@ -79,6 +79,11 @@ def is_blank_number(cell: str) -> bool:
     return simplified(cell) in MISSING_NUMBER or cell.strip() == "None"
 
 
+def is_blank_label(label: str) -> bool:
+    """Whether a value label says that its code is a blank. "None" or a dash there is an answer."""
+    return simplified(label) in MISSING_NUMBER - DASHES
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
     text = _number_text(cell)

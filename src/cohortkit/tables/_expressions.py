@@ -167,7 +167,7 @@ class Evaluator:
 
     def _has_level(self, node: Node) -> Floats:
         subject, level = node.arguments[0], node.arguments[1].text
-        column = self.factor(subject)
+        column = self.factor(subject, as_typed=subject.text in self.known_levels)
         if subject.text in self.known_levels:
             column = self.in_levels(subject, column, self.known_levels[subject.text])
         elif level not in column.levels:

@@ -14,6 +14,7 @@ from cohortkit.tables._cells import (
     MISSING,
     Decimal,
     NotANumberError,
+    is_blank_label,
     is_blank_number,
     is_number,
     parse_numbers,
@@ -107,7 +108,7 @@ def series_numbers(frame: pd.DataFrame, name: str, series: pd.Series) -> Floats:
 def _refuse_missing_codes(frame: pd.DataFrame, name: str, values: Floats) -> None:
     """Refuse a code that stands for a blank: one labelled so, or a -99 far below every other value."""
     labels = value_labels(frame, name)
-    codes = [code for code, label in labels.items() if not isinstance(code, str) and is_blank_number(label)]
+    codes = [code for code, label in labels.items() if not isinstance(code, str) and is_blank_label(label)]
     if (values <= -99).any():
         lowest = np.nanmin(values)
         if lowest in _MISSING_CODES and not ((values > lowest) & (values < lowest / 5)).any():

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortkit.compute import Bools
+from cohortkit.compute import Bools, Floats
+from cohortkit.errors import InputError
 from cohortkit.text import Text
 
 
@@ -32,6 +33,16 @@ class Rows:
         if count := int(np.count_nonzero(unusable & self.used)):
             self.used &= ~unusable
             self._left_out.append((reason, count))
+
+    def leave_out_blank(self, blank: Bools, name: str | None) -> None:
+        self.leave_out(blank, Text("{name} is blank", name=name))
+
+    def leave_out_zero(self, weights: Floats, name: str | None) -> None:
+        self.leave_out(weights == 0, Text("{name} is zero", name=name))
+
+    def refuse_if_none(self) -> None:
+        if not self.used.any():
+            raise InputError(f"No row can be used: {', '.join(str(reason) for reason, _ in self._left_out)}.")
 
     @property
     def counts(self) -> RowCounts:

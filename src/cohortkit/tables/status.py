@@ -11,7 +11,7 @@ import pandas as pd
 
 from cohortkit.compute import Bools, Floats
 from cohortkit.errors import InputError, as_list
-from cohortkit.tables._cells import DASHES, is_blank_number, is_number, simplified
+from cohortkit.tables._cells import DASHES, is_blank_label, is_blank_number, is_number, simplified
 from cohortkit.tables._source import find_column, listed, name_rows, quoted, value_labels
 from cohortkit.tables.columns import Categories, as_text, cells, series_numbers
 from cohortkit.tables.limits import MAX_LEVELS, check_limit
@@ -101,7 +101,11 @@ def _unnamed_codes(
 
 def _filled(frame: pd.DataFrame, name: str, levels: Iterable[str]) -> list[str]:
     labels = _labels(frame, name)
-    return [level for level in levels if not is_blank_number(labels.get(level) or level)]
+    return [
+        level
+        for level in levels
+        if not (is_blank_label(labels[level]) if labels.get(level) else is_blank_number(level))
+    ]
 
 
 def _key(code: str) -> str:

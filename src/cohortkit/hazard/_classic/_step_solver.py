@@ -68,11 +68,11 @@ class StepLikelihood:
         return self.at(hazard, np.zeros(self.z.shape[1]))
 
 
-def maximise_steps(likelihood: StepLikelihood, start: Point | None = None) -> tuple[Point, bool]:
+def maximise_steps(likelihood: StepLikelihood) -> tuple[Point, bool]:
     """The maximum, and whether it was reached."""
     unit = float(likelihood.spans.weights.min())
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        point = start or likelihood.start()
+        point = likelihood.start()
         if len(point.v) == 1:
             return point, True
         for _ in range(_MAX_ITERATIONS):
