@@ -12,6 +12,7 @@ import pytest
 
 import cohortkit as ck
 from cohortkit.cli import run
+from cohortkit.cli._invocation import Invocation
 
 WHOLE_FOLDER = {"report.html", "report.docx", "tables.xlsx", "tables.tex", "model.npz", "figures", "run.json"}
 WHOLE_FOLDER |= {"terms.csv", "models.csv", "subjects.csv"}
@@ -72,6 +73,20 @@ def test_a_saved_model_predicts_the_same_in_a_new_process(demo, analysis, tmp_pa
 def test_a_rerun_on_one_core_agrees(demo, cli, analysis):
     finished = cli("rerun", demo / analysis, "--jobs", 1)
     assert finished.status == 0 and "numbers agree" in finished.out
+
+
+def test_a_rerun_takes_nothing_from_stored_stages_and_uses_its_own_cores(tmp_path):
+    def again(*arguments):
+        invocation = Invocation.parse(["clock", *arguments, "--jobs", "2", "--out", "first"])
+        return invocation.redirected(out=tmp_path, jobs=1, scheduler=None).options
+
+    assert again("fit", "betas.csv", "samples.csv", "--resume", "stages")["resume"] is None
+    assert again("predict", "model.npz", "betas.csv")["jobs"] == 1
+
+
+def test_a_workbook_names_the_limits_and_their_level(demo):
+    headers = pd.concat(pd.read_excel(demo / "hazard/tables.xlsx", None, header=1)).columns.astype(str)
+    assert "相对危险度，95% 置信下限" in headers and not headers.str.endswith("_low").any()
 
 
 def test_a_rerun_follows_a_moved_project_and_names_a_changed_input(project, cli, monkeypatch):

@@ -141,3 +141,17 @@ def test_ids_that_r_renamed_still_match_unless_that_leaves_doubt():
     joined = join_samples(matrix, sheet)
     assert joined.matrix.samples.tolist() == ["X7", "X9340.R01"]
     assert joined.age.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("well", "ill"), [("unaffected", "affected"), ("normal", "abnormal"), ("healthy", "unhealthy")]
+)
+@pytest.mark.parametrize("blank", ["missing", "未知"])
+def test_opposite_labels_are_no_typos_and_an_unknown_status_is_no_disease(well, ill, blank):
+    sheet = pd.DataFrame({"sample_id": MATRIX.samples, "age": 30, "disease": [well, ill, blank, well]})
+    assert join_samples(MATRIX, sheet).disease.tolist() == ["control", ill, None, "control"]
+
+
+def test_age_at_last_birthday_is_in_years():
+    sheet = pd.DataFrame({"sample_id": MATRIX.samples, "age_last_birthday": [30, 40, 50, 60]})
+    assert join_samples(MATRIX, sheet, age="age_last_birthday").age.tolist() == [30, 40, 50, 60]

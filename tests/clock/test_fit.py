@@ -247,3 +247,24 @@ def test_unusable_cohorts_are_refused(small):
     with pytest.raises(ck.InputError, match="at least 10 cases"):
         ck.fit_clock(betas, rare, risk="probes")
     assert not ck.fit_clock(betas, rare, validate=False, inner_folds=3).model.risks
+
+
+def test_the_baseline_stays_last_whichever_fold_holds_the_only_child():
+    cohort = ck.clock.simulate(60, 200, studies=1, strong=0.1, ages=[10, *range(21, 80)])
+    result = ck.fit_clock(cohort.betas, cohort.samples.assign(fold=np.arange(60) % 3), folds="fold")
+    assert result.evaluation.members["model"].iloc[-1] == "median age"
+
+
+def test_the_same_donors_at_two_sites_do_not_stop_a_fit():
+    cohort = ck.clock.simulate(80, 200, studies=1, strong=0.1, ages=np.repeat(np.arange(30, 70), 2))
+    sheet = cohort.samples.assign(donor=np.arange(80) // 2, site=np.arange(80) % 2)
+    assert ck.fit_clock(cohort.betas, sheet, model="ridge").evaluation.studies.empty
+
+
+def test_groups_are_compared_with_the_controls_however_they_are_spelt():
+    cohort = ck.clock.simulate(80, 200, studies=1, strong=0.1, cases=0.4)
+    sheet = cohort.samples.replace({"disease": {"control": "healthy"}})
+    result = ck.fit_clock(cohort.betas, sheet, model="ridge", validate=False, seed=-1)
+    assert result.compare_groups("disease")["estimate"][0] == pytest.approx(
+        result.evaluation.groups["estimate"][0]
+    )

@@ -126,8 +126,12 @@ def study_folds(people: People, cohort: Cohort) -> Ints | None:
     known = pd.notna(people.study) & cohort.trainable
     folds = np.full(len(known), -1)
     folds[known] = codes(people.study[known], int(known.sum())) % MOST_STUDY_FOLDS
-    sizes = np.bincount(folds[known], minlength=1)
-    return folds if len(sizes) > 1 and cohort.trainable.sum() - sizes.max() >= FEWEST_SAMPLES // 2 else None
+    # A held-out study takes its donors' other samples with it.
+    left = [
+        (cohort.trainable & ~np.isin(cohort.donors, cohort.donors[folds == fold])).sum()
+        for fold in range(folds.max() + 1)
+    ]
+    return folds if len(left) > 1 and min(left) >= FEWEST_SAMPLES // 2 else None
 
 
 def shared_probes(matrix: Matrix, other: Matrix, max_missing: float) -> Ints:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cohortkit.clock._application import apply_model, model_of_table
 from cohortkit.clock._data import MatrixSource
+from cohortkit.clock._data.sheet_columns import CONTROL
 from cohortkit.clock._engine.age_scale import ADULT_AGE, YEARS_PER_UNIT
 from cohortkit.clock._model import ClockModel, Evaluation, Subjects
 from cohortkit.clock._published import coefficient_table, is_coefficient_table
@@ -82,7 +83,8 @@ class ClockResult(Reported[ClockModel, Subjects]):
             "validation": model.evaluation.kind,
             "n": int(overall.get("n", overall.get("samples", 0))),
             "probes": len(model.clock.ensemble.panel.ids),
-            "converged": all(tuning.converged for tuning in model.tunings.values()),
+            "converged": all(each.converged for each in model.tunings.values())
+            and all(risk.converged for risk in model.risks),
             **{name: overall.get(name, np.nan) for name in _MEASURES},
             "half_width": interval.typical(model.confidence) if interval else np.nan,
             "unfamiliar": int(overall["unfamiliar"]) if "unfamiliar" in overall else np.nan,
@@ -157,7 +159,12 @@ class ClockResult(Reported[ClockModel, Subjects]):
             if people.sex is None or len(set(zip(groups, people.sex, strict=True))) == len(set(groups))
             else people.sex
         )
-        return compare_groups(subjects.acceleration, groups, people.ages, sex, people.donors, confidence)
+        # Where the controls share one label, it is the reference however it is spelt.
+        labels = set(groups[people.controls])
+        reference = str(labels.pop()) if len(labels) == 1 else CONTROL
+        return compare_groups(
+            subjects.acceleration, groups, people.ages, sex, people.donors, confidence, reference
+        )
 
     @property
     def evaluation(self) -> Evaluation:

@@ -18,7 +18,7 @@ from cohortkit.clock._validation.evaluation import by_level, evaluate, member_ta
 from cohortkit.clock._validation.metrics import accuracy
 from cohortkit.clock._validation.nested import MEDIAN_AGE, HeldOut, cross_validate
 from cohortkit.clock._validation.replicates import probable_replicates
-from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.compute import Bools, Floats, Ints, stream
 
 _STUDIES_FOR_INTERVAL = 4
 
@@ -142,11 +142,7 @@ def _model(
     )
     if cohort.outcomes:
         everyone = np.arange(len(cohort.ages))
-        folds = (
-            cohort.folds(everyone, 5, np.random.default_rng(plan.seed))
-            if subjects.folds is None
-            else subjects.folds
-        )
+        folds = cohort.folds(everyone, 5, stream(plan.seed, 0)) if subjects.folds is None else subjects.folds
         table, calibration = risk_tables(subjects, folds)
         evaluation = replace(evaluation, risks=table, calibration=calibration)
 

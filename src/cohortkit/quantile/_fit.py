@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 
 from cohortkit import tables
 from cohortkit.choices import QuantileCensoring, QuantileMethod, QuantileStatusModel
@@ -13,7 +14,7 @@ from cohortkit.compute import Scheduler, Seed, root_seed, workers
 from cohortkit.errors import InputError, as_list, check_choice, check_count, check_share
 from cohortkit.quantile import _bootstrap
 from cohortkit.quantile._checks import Fitted
-from cohortkit.quantile._cohort import Horizon, Options, check_levels
+from cohortkit.quantile._cohort import Cohort, Horizon, Options, check_levels
 from cohortkit.quantile._estimate import estimate
 from cohortkit.quantile._input import Knots, Roles, read_cohort
 from cohortkit.quantile._result import QuantileResult, Subjects
@@ -158,12 +159,23 @@ def fit_quantile(
     }
     record = notes.record(settings, rows.counts)
     same_levels = replace(options, levels=tuple(whole.taus))
-    # The user may change the table before the checks refit. A copy any sooner would add to the peak.
-    cohort = replace(cohort, linear=tuple(np.require(values, requirements="O") for values in cohort.linear))
+    frame, cohort = _own_copies(frame, cohort)
     fitted = Fitted(cohort, same_levels, fit, draws, model.term_contrasts, root)
-    return QuantileResult(
-        model, record, Subjects(frame.copy(), np.flatnonzero(in_cohort), fitted, jobs, scheduler)
+    return QuantileResult(model, record, Subjects(frame, np.flatnonzero(in_cohort), fitted, jobs, scheduler))
+
+
+def _own_copies(frame: pd.DataFrame, cohort: Cohort) -> tuple[pd.DataFrame, Cohort]:
+    """The user may change the table before the checks refit. A copy any sooner would add to the peak."""
+    # Column by column, since pandas would copy them twice to make one block.
+    own = pd.DataFrame({name: column.copy() for name, column in frame.items()}, copy=False)
+    own.attrs = frame.attrs
+    linear = tuple(
+        own[name].to_numpy()
+        if name in own and np.may_share_memory(values, frame[name].to_numpy())
+        else np.require(values, requirements="O")
+        for name, values in zip(cohort.names, cohort.linear, strict=True)
     )
+    return own, replace(cohort, linear=linear)
 
 
 def _options(

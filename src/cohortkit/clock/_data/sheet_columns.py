@@ -8,7 +8,17 @@ import pandas as pd
 
 from cohortkit.compute import Floats
 from cohortkit.errors import InputError
-from cohortkit.tables import categories, find_column, identifiers, listed, name_rows, numbers, quoted
+from cohortkit.tables import (
+    DASHES,
+    MISSING_NUMBER,
+    categories,
+    find_column,
+    identifiers,
+    listed,
+    name_rows,
+    numbers,
+    quoted,
+)
 from cohortkit.text import Text
 
 CONTROL = "control"
@@ -79,7 +89,9 @@ def choose_column(sheet: pd.DataFrame, role: str, given: str | None) -> str | No
 
 def read_ages(sheet: pd.DataFrame, name: str) -> tuple[Floats, list[Text]]:
     """Ages in years. The heading or each cell may give a unit, as GEO's do."""
-    heading = _AGE_HEADING.fullmatch(_bare(name)) or re.search(r"(months?|weeks?|days?)$", _bare(name))
+    heading = _AGE_HEADING.fullmatch(_bare(name)) or re.search(
+        r"(months?|weeks?|(?<!birth)days?)$", _bare(name)
+    )
     per_year = np.full(len(sheet), _per_year(heading[1] if heading else None))
     if sheet[name].dtype.kind not in "fiu":
         cells = identifiers(sheet, name)
@@ -122,6 +134,8 @@ def read_diseases(sheet: pd.DataFrame, name: str, control: str | None, *, strict
             "Name it with the option control."
         )
     for level in set(column.levels) - set(controls):
+        if any(_is_opposite(level, other) or _is_opposite(other, level) for other in controls):
+            continue
         if level.casefold() == CONTROL or difflib.get_close_matches(
             level.casefold(), map(str.casefold, controls), cutoff=0.82
         ):
@@ -130,10 +144,15 @@ def read_diseases(sheet: pd.DataFrame, name: str, control: str | None, *, strict
                 f"which is too like the controls' {listed(controls)} to be a disease. Correct it."
             )
     levels = [
-        CONTROL if level in controls else None if level.lower() == "unknown" else level
+        CONTROL if level in controls else None if level.lower() in MISSING_NUMBER - DASHES else level
         for level in column.levels
     ]
     return np.array([*levels, None], dtype=object)[column.codes]
+
+
+def _is_opposite(label: str, other: str) -> bool:
+    """As "unaffected" is of "affected", which would otherwise pass for a typo."""
+    return bool(re.fullmatch(rf"(?:un|ab|non?)[ _-]?{re.escape(other)}", label, re.IGNORECASE))
 
 
 def _bare(heading: str) -> str:

@@ -17,7 +17,10 @@ _FLOATS = [np.float64, np.float32]
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """Gaps take the training mean. Features are standardised; coefficients are on the input's scale."""
+    """Features are standardised; coefficients are on the input's scale.
+
+    Gaps take the training mean, and a feature missing in over 20% of training samples is not used.
+    """
 
     folds: Any
     random_state: Any

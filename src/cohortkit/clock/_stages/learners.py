@@ -105,7 +105,7 @@ def voter(training: Training, outcome: Floats, learner: Learner) -> Nonlinear:
     """A classifier on the probes that differ most between cases and controls. NaN outcomes are left out."""
     known = ~np.isnan(outcome)
     # Holding out the unlabelled samples as fold 0 makes the first fit the one to the labelled.
-    labelled = replace(training, ages=np.nan_to_num(outcome), folds=np.where(known, 1, 0), eligible=None)
+    labelled = replace(training, ages=np.nan_to_num(outcome), folds=np.where(known, -1, 0), eligible=None)
     probes = np.flatnonzero(_inputs_allowed(labelled)[0])
     return learner.fit(training.take(probes)[:, known], outcome[known], probes, training.seed, classify=True)
 

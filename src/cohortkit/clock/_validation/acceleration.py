@@ -47,14 +47,15 @@ def compare_groups(
     sex: np.ndarray | None,
     donors: Ints,
     confidence: float = 0.95,
+    reference: str = CONTROL,
 ) -> pd.DataFrame:
-    """Each group's extra acceleration over the controls, or else the first group, at the same age and sex.
+    """Each group's extra acceleration over `reference`, or else the first group, at the same age and sex.
 
     The standard errors are HC3, summed within donors. A blank sex is a level of its own.
     """
     known = np.isfinite(acceleration) & pd.notna(groups)
     labels = groups[known].astype(str)
-    levels = sorted(set(labels.tolist()), key=lambda level: (level != CONTROL, level))
+    levels = sorted(set(labels.tolist()), key=lambda level: (level != reference, level))
     if len(levels) > _MOST_GROUPS:
         raise InputError(f"At most {_MOST_GROUPS} groups can be compared, but there are {len(levels):,}.")
     members = labels[:, None] == np.array(levels[1:], dtype=str)

@@ -88,9 +88,11 @@ def _joined(parts: list[HeldOut], folds: Ints) -> HeldOut:
         return whole
 
     ages = Ages(*(spread([getattr(part.ages, each.name) for part in parts]) for each in fields(Ages)))
+    # A fold without children has fewer members, so the fullest gives the order, with the baseline last.
+    fullest_first = sorted(parts, key=lambda part: -len(part.members))
     members = {
         name: spread([part.member(name) for part in parts])
-        for name in dict.fromkeys(name for part in parts for name in part.members)
+        for name in dict.fromkeys(name for part in fullest_first for name in part.members)
     }
     risks = {name: spread([part.risks[name] for part in parts]) for name in parts[0].risks}
     return HeldOut(ages, members, risks)
