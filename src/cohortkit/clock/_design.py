@@ -126,11 +126,7 @@ def study_folds(people: People, cohort: Cohort) -> Ints | None:
     known = pd.notna(people.study) & cohort.trainable
     folds = np.full(len(known), -1)
     folds[known] = codes(people.study[known], int(known.sum())) % MOST_STUDY_FOLDS
-    # A held-out study takes its donors' other samples with it.
-    left = [
-        (cohort.trainable & ~np.isin(cohort.donors, cohort.donors[folds == fold])).sum()
-        for fold in range(folds.max() + 1)
-    ]
+    left = [(cohort.trainable & cohort.outside(folds == fold)).sum() for fold in range(folds.max() + 1)]
     return folds if len(left) > 1 and min(left) >= FEWEST_SAMPLES // 2 else None
 
 

@@ -209,9 +209,7 @@ def _numbers(name: str, values: Sequence[Any]) -> list[float]:
 
 
 def _range(name: str, low: float, high: float, dates: bool) -> str:
-    def shown(limit: float) -> str:
-        return shown_value(pd.Timestamp(int(np.floor(limit)), unit="D") if dates else limit)
-
+    shown = tables.date_text if dates else shown_value
     if np.isinf(high):
         return f"{name} > {shown(low)}"
     return f"{'' if np.isinf(low) else shown(low) + ' < '}{name} ≤ {shown(high)}"

@@ -12,6 +12,7 @@ from cohortkit.tables import (
     Categories,
     categories,
     column_label,
+    date_text,
     holds_dates,
     is_categorical,
     variable_values,
@@ -102,6 +103,6 @@ def _quartiles(values: Floats, groups: list[Floats], dates: bool) -> list[str]:
         decimals = 0
 
     def shown(value: float) -> str:
-        return str(np.datetime64(int(np.floor(value)), "D")) if dates else f"{value:,.{decimals}f}"
+        return date_text(value) if dates else f"{value:,.{decimals}f}"
 
     return ["–" if each is None else "{} ({}, {})".format(*map(shown, each)) for each in found]

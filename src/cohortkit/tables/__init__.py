@@ -1,7 +1,15 @@
 """Users' files and formulas, as checked arrays."""
 
-from cohortkit.tables._cells import DASHES, MISSING, MISSING_NUMBER, Decimal, NotANumberError, parse_numbers
-from cohortkit.tables._dates import holds_dates
+from cohortkit.tables._cells import (
+    DASHES,
+    MISSING,
+    MISSING_NUMBER,
+    Decimal,
+    NotANumberError,
+    is_blank_label,
+    parse_numbers,
+)
+from cohortkit.tables._dates import date_text, holds_dates
 from cohortkit.tables._encoding import find_encoding
 from cohortkit.tables._separator import find_separator
 from cohortkit.tables._source import (
@@ -67,6 +75,7 @@ __all__ = [
     "clusters",
     "column_label",
     "covariates_of",
+    "date_text",
     "evaluate",
     "event_status",
     "find_column",
@@ -76,6 +85,7 @@ __all__ = [
     "folded",
     "holds_dates",
     "identifiers",
+    "is_blank_label",
     "is_categorical",
     "is_summary_word",
     "listed",

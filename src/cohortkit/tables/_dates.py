@@ -37,6 +37,11 @@ def _match(cell: str) -> re.Match[str] | None:
     return next((match for shape in _SHAPES if (match := shape.fullmatch(text))), None)
 
 
+def date_text(days: float) -> str:
+    """The date on which a count of days since 1970 falls."""
+    return str(np.datetime64(int(np.floor(days)), "D"))
+
+
 def holds_dates(series: pd.Series) -> bool:
     """Whether a column has a date type, or most of its first values are written as dates."""
     if series.dtype.kind != "O" or isinstance(series.dtype, pd.CategoricalDtype):

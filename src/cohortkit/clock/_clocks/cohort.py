@@ -41,6 +41,10 @@ class Cohort:
     outcomes: dict[str, Floats] = field(default_factory=dict)
     covariates: Floats | None = None
 
+    def outside(self, held: Bools) -> Bools:
+        """The samples whose donors have none among `held`. Given folds, or studies, may split a donor."""
+        return ~np.isin(self.donors, self.donors[held])
+
     def folds(self, chosen: Ints, count: int, rng: np.random.Generator) -> Ints:
         """Balanced folds of the chosen samples."""
         strata = None if self.strata is None else self.strata[chosen]

@@ -106,7 +106,7 @@ def training_samples(
     cohort: Cohort, folds: Ints, fold: int, donor_share: float = 1.0, seed: int = 0
 ) -> np.ndarray:
     """The mask of the samples trained on. A smaller share of donors is part of every larger one."""
-    allowed = cohort.trainable & ~np.isin(cohort.donors, cohort.donors[folds == fold])
+    allowed = cohort.trainable & cohort.outside(folds == fold)
     donors = stream(seed, 2, fold).permutation(np.unique(cohort.donors[allowed]))
     return allowed & np.isin(cohort.donors, donors[: max(4, round(donor_share * len(donors)))])
 

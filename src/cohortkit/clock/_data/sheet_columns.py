@@ -9,11 +9,10 @@ import pandas as pd
 from cohortkit.compute import Floats
 from cohortkit.errors import InputError
 from cohortkit.tables import (
-    DASHES,
-    MISSING_NUMBER,
     categories,
     find_column,
     identifiers,
+    is_blank_label,
     listed,
     name_rows,
     numbers,
@@ -144,8 +143,7 @@ def read_diseases(sheet: pd.DataFrame, name: str, control: str | None, *, strict
                 f"which is too like the controls' {listed(controls)} to be a disease. Correct it."
             )
     levels = [
-        CONTROL if level in controls else None if level.lower() in MISSING_NUMBER - DASHES else level
-        for level in column.levels
+        CONTROL if level in controls else None if is_blank_label(level) else level for level in column.levels
     ]
     return np.array([*levels, None], dtype=object)[column.codes]
 

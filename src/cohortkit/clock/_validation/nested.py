@@ -54,8 +54,7 @@ def cross_validate(cohort: Cohort, plan: Plan, folds: Ints, name: str = "folds")
 def _hold_out(shared: tuple[Cohort, Plan, Ints], fold: int) -> HeldOut:
     cohort, plan, folds = shared
     held = np.flatnonzero(folds == fold)
-    # Folds that the user gave, or studies, may split a donor; the donor's other samples then sit out too.
-    allowed = ~np.isin(cohort.donors, cohort.donors[held])
+    allowed = cohort.outside(folds == fold)
     matrix = cohort.matrix.select(samples=held)
 
     training = plan.training(cohort, allowed & cohort.trainable, fold + 1)
