@@ -21,7 +21,7 @@ def test_conjugate_gradients_give_the_decomposed_ridge(monkeypatch, screened, ba
     if screened:
         training = training.with_eligible(np.random.default_rng(0).random((5, 900)) < 0.7)
     expected = ridge.ridge(training, (False, True), bagged=bagged)
-    monkeypatch.setattr(ridge, "MANY_SAMPLES", 0)
+    monkeypatch.setattr(ridge, "_FEW_SAMPLES" if screened else "MANY_SAMPLES", 0)
     monkeypatch.setattr(ridge, "Spectrum", None)
     for found, twin in zip(ridge.ridge(training, (False, True), bagged=bagged), expected, strict=True):
         np.testing.assert_allclose(found.tuning.errors, twin.tuning.errors, atol=1e-3)

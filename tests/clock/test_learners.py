@@ -74,9 +74,10 @@ def slow_ridge(z, outcome, mask, penalty):
     return b, outcome[mask].mean() - b @ centre
 
 
-@pytest.mark.parametrize("probes", [12, 200])
+@pytest.mark.parametrize(("probes", "roomy"), [(12, 1), (38, 1), (200, 1), (200, 10**9)])
 @pytest.mark.parametrize("screened", [False, True])
-def test_ridge_equals_refitting_without_each_fold(monkeypatch, probes, screened):
+def test_ridge_equals_refitting_without_each_fold(monkeypatch, probes, roomy, screened):
+    monkeypatch.setattr(_ridge, "_ROOMY", roomy)
     monkeypatch.setattr(_ridge, "_PANEL", 16)
     monkeypatch.setattr(_ridge, "_PROBES_PER_TASK", 64)
     betas, ages = toy(probes=probes, gaps=0.05)

@@ -13,6 +13,9 @@ from cohortkit.clock._engine.training import MANY_SAMPLES, Training
 from cohortkit.compute import Bools, Floats, Ints, parallel_iterate, parallel_map
 
 PENALTIES = np.geomspace(100, 1e-4, 25)
+# NumPy's eigenvectors are faster than SciPy's and free the GIL, but need this many times the memory.
+_ROOMY = 4
+_FEW_SAMPLES = 500
 _PANEL = 1024
 _PROBES_PER_PRODUCT = 4096
 _PROBES_PER_TASK = 8 * _PROBES_PER_PRODUCT
@@ -29,15 +32,16 @@ class Spectrum:
     def __init__(self, training: Training, probes: Ints) -> None:
         self._memory = training.memory
         n = training.shape[1]
-        if 2 * len(probes) < n:
+        if 3 * len(probes) < 2 * n:
             z = training.take(probes).astype(float)
             z -= z.mean(axis=1, keepdims=True)
             values, loadings = np.linalg.eigh(z @ z.T / max(len(probes), 1))
             vectors = z.T @ loadings / np.sqrt(len(probes) * np.maximum(values, 1e-30))
+        elif _ROOMY * ridge_memory(n) < training.memory:
+            values, vectors = np.linalg.eigh(gram(training, probes))
         else:
-            driver = "evd" if 24 * n * n < 0.6 * training.memory else "evr"
             values, vectors = scipy.linalg.eigh(
-                gram(training, probes).T, overwrite_a=True, check_finite=False, driver=driver
+                gram(training, probes).T, overwrite_a=True, check_finite=False
             )
         noise = np.searchsorted(values, 1e-8 * values.max(initial=0), side="right")
         self.values, self.vectors = values[noise:], vectors[:, noise:]
@@ -174,12 +178,14 @@ def ridge(
 def _solver(training: Training, probes: Ints) -> Spectrum | Iteration:
     # Many more probes than samples keep the small eigenvalues away from 0, and so the steps few.
     n = training.shape[1]
-    return (Iteration if n >= MANY_SAMPLES and len(probes) >= 3 * n else Spectrum)(training, probes)
+    # Eigenvectors pay off sooner where every fold shares them.
+    samples, ratio = (MANY_SAMPLES, 3) if training.eligible is None else (_FEW_SAMPLES, 2)
+    return (Iteration if n >= samples and len(probes) >= ratio * n else Spectrum)(training, probes)
 
 
 def _screened_scores(training: Training, outcomes: Floats, penalties: Floats) -> Floats:
     """Where each fold has its own probes, it needs its own Gram matrix."""
-    at_once = max(1, int(0.7 * training.memory / (2 * ridge_memory(training.shape[1]))))
+    at_once = max(1, training.memory // (_ROOMY * ridge_memory(training.shape[1])))
     folds, shared = range(len(training.masks) - 1), (training, outcomes, penalties)
     parts = parallel_map(_screened_fold, folds, shared, label="Tuning ridge", local=True, at_once=at_once)
     return sum(parts, np.zeros((len(penalties), *outcomes.shape)))

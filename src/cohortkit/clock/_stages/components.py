@@ -39,7 +39,9 @@ class Components:
         centre = similarity.mean(axis=0)
         centred = similarity - centre
         centred -= centred.mean(axis=1, keepdims=True)
-        values, vectors = scipy.linalg.eigh(centred.T, overwrite_a=True, check_finite=False, driver="evd")
+        n = len(centred)
+        method = {"subset_by_index": (n - count, n - 1)} if count and 5 * count < n else {"driver": "evd"}
+        values, vectors = scipy.linalg.eigh(centred.T, overwrite_a=True, check_finite=False, **method)
         kept = np.flatnonzero(values > 1e-6 * values.max(initial=0))[::-1][:count]
         return cls(values[kept], vectors[:, kept], centre)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cohortkit.clock._data import Block
 from cohortkit.clock._engine.ridge import PENALTIES
-from cohortkit.compute import Floats, stream
+from cohortkit.compute import Floats, Ints, stream
 from cohortkit.errors import require_extra
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
@@ -17,8 +17,8 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 VALIDATION_SHARE = 0.15
 _BATCH = 32
 _PATIENCE = 15
-# JAX compiles once for each shape, so widths are rounded up, and every fold can share the compiled step.
-_WIDTH_STEP = 128
+# JAX compiles once for each shape, so sizes are rounded up, and the folds share one compiled epoch.
+_WIDTH_STEP, _LEAST_LENGTH = 128, 256
 
 
 def forward(layers: Sequence[tuple[Any, Any]], x: Any, library: Any = np) -> Any:
@@ -79,17 +79,16 @@ def _train(
     x: Block, target: Block, hidden: Sequence[int], epochs: int, seed: int, classify: bool, held_back: float
 ) -> Layers:
     """Adam, keeping the epoch that is best on a random share of the samples, held back from the steps."""
-    optimiser, step, total_loss = _compiled(classify)
-    rng, inputs, outputs = stream(seed), x.shape[1], target.shape[1]
-    x, target = _padded(x), _padded(target) if outputs > 1 else target
+    jax, optimiser, epoch = _compiled(classify)
+    rng, (n, inputs) = stream(seed), x.shape
+    x, target = jax.device_put((_padded(x), _padded(target)))
     layers = _initial_layers([x.shape[1], *hidden, target.shape[1]], inputs, rng)
-    state, order = optimiser.init(layers), rng.permutation(len(x))
-    checking, fitting = np.split(order, [int(np.ceil(held_back * len(x)))]) if held_back else (order, order)
+    state, order = optimiser.init(layers), rng.permutation(n)
+    checking, fitting = np.split(order, [int(np.ceil(held_back * n))]) if held_back else (order, order)
     best, least, stale = layers, np.inf, 0
     for _ in range(epochs):
-        for batch in _batches(x, target, rng.permutation(fitting)):
-            layers, state = step(layers, state, *batch)
-        loss = sum(float(total_loss(layers, *batch)) for batch in _batches(x, target, checking))
+        orders = _ordered(rng.permutation(fitting), len(x)), _ordered(checking, len(x))
+        layers, state, loss = epoch(layers, state, x, target, *orders)
         best, least, stale = (layers, loss, 0) if loss < least else (best, least, stale + 1)
         if stale == _PATIENCE:
             break
@@ -99,7 +98,9 @@ def _train(
 
 
 def _padded(x: Block) -> Block:
-    return np.pad(x, ((0, 0), (0, -x.shape[1] % _WIDTH_STEP)))
+    rows, width = x.shape
+    length = max(1 << (rows - 1).bit_length(), _LEAST_LENGTH)
+    return np.pad(x, ((0, length - rows), (0, -width % _WIDTH_STEP if width > 1 else 0)))
 
 
 def _initial_layers(widths: list[int], inputs: int, rng: np.random.Generator) -> Layers:
@@ -111,11 +112,9 @@ def _initial_layers(widths: list[int], inputs: int, rng: np.random.Generator) ->
     ]
 
 
-def _batches(x: Block, target: Block, order: np.ndarray) -> list[tuple[Block, Block, Block]]:
-    """Batches of one size; the last is padded with samples of weight 0."""
-    rows = np.resize(order, len(order) + -len(order) % _BATCH).reshape(-1, _BATCH)
-    weights = (np.arange(rows.size) < len(order)).astype(np.float32).reshape(rows.shape)
-    return [(x[batch], target[batch], weight) for batch, weight in zip(rows, weights, strict=True)]
+def _ordered(samples: Ints, length: int) -> tuple[Ints, int]:
+    """The samples as full batches, and how many of those places count."""
+    return np.resize(samples, (length // _BATCH, _BATCH)), len(samples)
 
 
 @cache
@@ -124,11 +123,22 @@ def _compiled(classify: bool) -> tuple[Any, Any, Any]:
     optimiser = optax.adam(1e-3)
     cell_loss = optax.sigmoid_binary_cross_entropy if classify else optax.l2_loss
 
-    def loss(layers: Any, x: Any, target: Any, weights: Any) -> Any:
-        return weights @ cell_loss(forward(layers, x, jax.numpy), target).mean(axis=1) / _BATCH
+    def epoch(layers: Any, state: Any, x: Any, target: Any, fitting: Any, checking: Any) -> tuple[Any, ...]:
+        def loss(layers: Any, samples: Any, batch: Any) -> Any:
+            rows, count = samples
+            counted = batch * _BATCH + jax.numpy.arange(_BATCH) < count
+            cells = cell_loss(forward(layers, x[rows[batch]], jax.numpy), target[rows[batch]])
+            return (counted * cells.mean(axis=1)).mean()
 
-    def step(layers: Any, state: Any, *batch: Any) -> tuple[Any, Any]:
-        updates, state = optimiser.update(jax.grad(loss)(layers, *batch), state)
-        return optax.apply_updates(layers, updates), state
+        def step(batch: Any, carried: Any) -> tuple[Any, Any]:
+            layers, state = carried
+            updates, state = optimiser.update(jax.grad(loss)(layers, fitting, batch), state)
+            return optax.apply_updates(layers, updates), state
 
-    return optimiser, jax.jit(step), jax.jit(loss)
+        def over(samples: Any, body: Any, start: Any) -> Any:
+            return jax.lax.fori_loop(0, -(-samples[1] // _BATCH), body, start)
+
+        layers, state = over(fitting, step, (layers, state))
+        return layers, state, over(checking, lambda batch, total: total + loss(layers, checking, batch), 0.0)
+
+    return jax, optimiser, jax.jit(epoch)

@@ -14,6 +14,8 @@ from cohortkit.errors import require_extra
 Arrays = dict[str, np.ndarray]
 
 _DEPTH = 5
+# Probes repeat one another, so the best of a random few splits as well as the best of all.
+_FEATURES_PER_SPLIT = 250
 _SAMPLES_AT_ONCE = 2048
 
 
@@ -30,6 +32,7 @@ def fit_trees(x: Block, outcome: Floats, count: int, seed: int, classify: bool) 
             "depth": _DEPTH,
             "learning_rate": min(0.5, 30 / count),
             "border_count": 32,
+            "rsm": min(1.0, max(_FEATURES_PER_SPLIT / x.shape[1], 0.1)),
             "random_seed": seed,
             "thread_count": worker_count(),
             "logging_level": "Silent",
