@@ -84,6 +84,13 @@ def test_a_rerun_takes_nothing_from_stored_stages_and_uses_its_own_cores(tmp_pat
     assert again("predict", "model.npz", "betas.csv")["jobs"] == 1
 
 
+def test_a_run_on_standard_input_is_not_repeated(demo, project, cli, monkeypatch):
+    with (project / "data/betas.csv.gz").open() as betas:
+        monkeypatch.setattr(sys, "stdin", betas)
+        assert cli("clock", "predict", demo / "clock/model.npz", "-", "--out", "first").status == 0
+    assert "The input - was a pipe" in cli("rerun", "first").err
+
+
 def test_a_workbook_names_the_limits_and_their_level(demo):
     headers = pd.concat(pd.read_excel(demo / "hazard/tables.xlsx", None, header=1)).columns.astype(str)
     assert "相对危险度，95% 置信下限" in headers and not headers.str.endswith("_low").any()

@@ -70,7 +70,7 @@ def one_run(cell, run):
         odds = label == "odds"
         rows, x, clusters = cohort(random, n, design, effects, odds=odds)
         fit = fit_classic(model, rows, x, NAMES, clusters)
-        table = fit.coefficients(NAMES) if odds else fit.hazard_ratios(NAMES)
+        table = fit.hazard_ratios(NAMES) if model == "weibull" else fit.coefficients(NAMES)
         fitted = table.estimate.to_numpy() * (-1 if odds else 1)
         bias = getattr(fit, "bias", None)
         estimate = fitted if bias is None else fitted - bias * (-1 if odds else 1)

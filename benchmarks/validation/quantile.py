@@ -1,6 +1,6 @@
 """The simulations behind docs/quantile/validation.md.
 
-python benchmarks/validation/quantile.py bias coverage combinations tests cohorts sensitivity [--jobs N]
+python benchmarks/validation/quantile.py PART... [--jobs N]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from cohortkit.quantile import simulate
 FORMULA = "Surv(y, status) ~ z1 + z2 + vc(x, by=u)"
 SLOPES = np.array([1.5, 1.0])
 DRAWS = 100
+PARTS = ["bias", "coverage", "combinations", "tests", "cohorts", "clusters", "sensitivity"]
 DESIGNS = {
     "independent": {"censored": 0.2},
     "early end": {"censored": 0.1, "follow_up": "early-end"},
@@ -39,6 +40,13 @@ COHORTS = {
     "a competing cause": (1.3, lambda a, z, entry, v: -6 * np.exp(-0.7 * z) * np.log(v)),
     "end within a year of the entry date's": (1.3, lambda a, z, entry, v: 6.5 - entry - v),
     "end fixed by entry date and arm": (1.3, lambda a, z, entry, v: 6 - entry - 2 * a),
+}
+CLUSTER_SIZES = {
+    "8 equal": np.full(8, 75),
+    "20 equal": np.full(20, 30),
+    "20 of 5 to 120": np.geomspace(5, 120, 20).astype(int),
+    "40, one with a third of the rows": np.append(np.full(39, 10), 195),
+    "200 equal": np.full(200, 3),
 }
 
 
@@ -93,6 +101,21 @@ def weibull_cohort(design, n, draws, seed):
     rows = list(zip(table.itertuples(), slopes, strict=False))
     covered = {f"cover_{row.term}": row.conf_low <= true <= row.conf_high for row, true in rows if draws}
     return {f"bias_{row.term}": row.estimate - true for row, true in rows} | covered
+
+
+def clustered(sizes, seed):
+    """Each cluster has a share of the error, a covariate of their own, and their own slope of another."""
+    random, site = np.random.default_rng([seed, 3]), np.repeat(np.arange(len(sizes)), sizes)
+    n, (shared, noise, slope) = len(site), random.normal(size=(3, len(sizes)))[:, site]
+    own = random.normal(size=n)
+    event = shared + (1 + 0.3 * slope) * own + 0.3**0.5 * noise + 0.7**0.5 * random.normal(size=n)
+    end = random.normal(2, 2, n)
+    status = np.where(random.random(n) < 0.2, np.nan, event <= end)
+    data = pd.DataFrame({"y": np.minimum(event, end), "status": status, "shared": shared, "own": own})
+    table = ck.fit_quantile(
+        "Surv(y, status) ~ shared + own", data.assign(site=site), cluster="site", bootstrap=DRAWS, seed=seed
+    ).tidy()
+    return {f"cover_{row.term}": row.conf_low <= 1 <= row.conf_high for row in table.head(2).itertuples()}
 
 
 def rejections(design, n, spread, wave, seed):
@@ -158,6 +181,8 @@ def experiments(part):
             for n, draws, runs in ((20_000, 0, 20), (500, 50, 200))
             for name in COHORTS
         ]
+    if part == "clusters":
+        return [(name, partial(clustered, sizes), 500) for name, sizes in CLUSTER_SIZES.items()]
     if part == "tests":
         nulls = [
             (f"null, {name}", partial(rejections, name, 400, 1.0, 0.0), 500) for name in list(DESIGNS)[:4]
@@ -180,9 +205,7 @@ def attempt(experiment, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="+", choices=["bias", "coverage", "combinations", "tests", "cohorts", "sensitivity"]
-    )
+    parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     with workers(arguments.jobs):

@@ -105,8 +105,8 @@ def test_late_entry(fit, expected):
     for model, key in (("cox", "semiparametric_ph"), ("weibull", "ph_weibull")):
         result = fit(model, late=True)
         assert_within(log_likelihood(result), peers[key]["loglik"], atol=1e-5)
-        ratios = result.model.fit.hazard_ratios(expected["covariates"])
-        assert_column(ratios, "estimate", peers[key]["coef"], atol=1e-3)
+        table = result.tidy().dropna(subset="hazard_ratio")
+        assert_column(table.assign(log=np.log(table["hazard_ratio"])), "log", peers[key]["coef"], atol=1e-3)
     assert_within(1 / result.model.fit.sigma, peers["ph_weibull"]["shape"], atol=1e-3)
     curve = fit("turnbull", covariates=False, late=True).predict(times=peers["turnbull"]["times"])
     assert_within(curve.estimate, peers["turnbull"]["survival"], atol=1e-3)

@@ -10,6 +10,7 @@ import cohortkit as ck
 from cohortkit.hazard import pool, simulate
 from cohortkit.hazard._curves import Estimate
 from cohortkit.hazard._estimators import MODELS
+from cohortkit.hazard._findings import effects
 from cohortkit.hazard._peaks import find_peaks
 from cohortkit.hazard._plots import PLOTS
 from cohortkit.text import Text
@@ -136,12 +137,12 @@ def test_quantiles_invert_the_curve_and_its_band(fits, data):
     result = fits["network"]
     for quantile, curve in [
         (result.quantiles(data[:1], 0.2), lambda times: result.predict(data[:1], times, "risk")),
-        (result.quantiles(probabilities=0.2), lambda times: result.curves(times, "risk")),
+        (result.quantiles(levels=0.2), lambda times: result.curves(times, "risk")),
     ]:
         found = curve(quantile[LIMITS].iloc[0].to_numpy())
         np.testing.assert_allclose(np.diag(found[["estimate", "conf_high", "conf_low"]]), 0.2, atol=5e-4)
-    assert np.isinf(result.quantiles(probabilities=0.999)["estimate"].item())
-    assert 6 < result.quantiles(probabilities=0.999, extrapolate=True)["estimate"].item() < np.inf
+    assert np.isinf(result.quantiles(levels=0.999)["estimate"].item())
+    assert 6 < result.quantiles(levels=0.999, extrapolate=True)["estimate"].item() < np.inf
 
 
 def test_turnbull_on_right_censored_times_is_kaplan_meier():
@@ -150,7 +151,7 @@ def test_turnbull_on_right_censored_times_is_kaplan_meier():
     np.testing.assert_allclose(
         result.predict(times=[1, 2.5, 3, 5])["estimate"], [5 / 6, 2 / 3, 4 / 9, 0], atol=1e-6
     )
-    assert result.quantiles(probabilities=0.5)["estimate"].item() == pytest.approx(3)
+    assert result.quantiles(levels=0.5)["estimate"].item() == pytest.approx(3)
     assert list(result.groups().everybody.at_risk([0, 2, 3])) == [6, 5, 3]
 
 
@@ -301,3 +302,19 @@ def test_changing_the_table_after_the_fit_changes_nothing(data):
     expected = before.risk_ratios()
     own.loc[:, "x2"] *= 3
     pd.testing.assert_frame_equal(after.risk_ratios(), expected)
+
+
+def test_populations_are_chosen_in_one_way_and_not_for_new_people(fits, data):
+    with pytest.raises(ck.InputError, match="but not both"):
+        fits["weibull"].curves(by="group", standardise="group")
+    with pytest.raises(ck.InputError, match="describe populations"):
+        fits["weibull"].quantiles(data, by="group")
+
+
+def test_clear_effects_beyond_those_named_are_counted_and_not_called_unclear():
+    random = np.random.default_rng(0)
+    people = pd.DataFrame(random.normal(size=(400, 10)), columns=list("abcdefghij"))
+    times = random.exponential(np.exp(people.sum(axis=1) / 2))
+    result = ck.fit_hazard(f"Surv(time) ~ {' + '.join(people)}", people.assign(time=times), model="weibull")
+    said = [str(text) for text in effects(result)]
+    assert len(said) == 9 and said[-1] == "The table gives further clear effects: 2."

@@ -311,6 +311,23 @@ def test_few_clusters_give_students_interval(people):
     assert_allclose([row.conf_low, row.conf_high], stats.t.interval(0.95, 4, sites.mean(), sites.sem()))
 
 
+def test_many_clusters_count_as_few_where_one_holds_most_rows(people):
+    data = people.assign(site=np.minimum(people.id, 40))
+    sizes = data.groupby("site").size()
+    row = ck.fit_profiles(data, "score", classes=1, cluster="site").tidy().set_index("term").loc["score"]
+    plain = np.linalg.norm((data.score - data.score.mean()).groupby(data.site).sum()) / len(data)
+    assert sizes.sum() ** 2 < 2 * (sizes**2).sum()
+    assert_allclose(row.conf_high - row.estimate, stats.t.ppf(0.975, 1) * 2**0.5 * plain, rtol=1e-6)
+
+
+def test_changing_the_table_after_the_fit_changes_nothing(people, scales):
+    own = people.copy()
+    before, after = (ck.fit_profiles(own, scales, classes=2, variances="equal", starts=10) for _ in range(2))
+    expected = before.augment().copy()
+    own.sort_values("score", inplace=True)
+    pd.testing.assert_frame_equal(after.augment(), expected)
+
+
 def test_a_negative_test_is_read_alike_with_or_without_positives_beside_it(people, scales):
     data = people.assign(test=np.where(people["true_profile"] == 1, "+", "-"))
     result = ck.fit_profiles(data, scales[:1], categorical=["test"], classes=2, variances="equal", starts=30)

@@ -74,8 +74,12 @@ def test_copies_of_a_person_add_nothing_when_clustered(data):
     np.testing.assert_allclose(naive, alone / 2, rtol=0.25)
 
 
-def test_few_clusters_widen_the_intervals_as_students_t_does(data):
-    data = data.assign(site=data["id"] % 5, status=data["status_true"]).sort_values("y")
+@pytest.mark.parametrize(
+    ("sizes", "worth", "student"), [([1] * 5, 5, 2.776445), ([4, 1, 1, 1, 1], 3.2, 3.948721)]
+)
+def test_few_clusters_widen_the_intervals_as_students_t_does(data, sizes, worth, student):
+    site = np.resize(np.repeat(range(5), sizes), 40 * (len(data) // 40))
+    data = data.head(len(site)).assign(site=site, status=lambda rows: rows["status_true"]).sort_values("y")
     options = {"censoring": "km", "horizon": None}
     with pytest.warns(ck.StatisticalWarning, match="only 5 clusters"):
         result = ck.fit_quantile(LINEAR, data, cluster="site", bootstrap=4, **options)
@@ -88,7 +92,7 @@ def test_few_clusters_widen_the_intervals_as_students_t_does(data):
     spread = np.std([refit.model.coefficients[:2] for refit in refits], axis=0, ddof=1)
     table = result.tidy().head(2)
     np.testing.assert_allclose(
-        table["conf_high"] - table["estimate"], 2.776445 * 1.25**0.5 * spread, rtol=1e-5
+        table["conf_high"] - table["estimate"], student * (worth / (worth - 1)) ** 0.5 * spread, rtol=1e-5
     )
 
 

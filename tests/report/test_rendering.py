@@ -89,12 +89,13 @@ def test_latex_is_escaped(folder):
 
 
 def test_latex_spells_greek_and_continues_a_long_table_under_one_number(tmp_path):
-    frame = pd.DataFrame({"term": [f"Aβ{k} Δλ" for k in range(100)], "n": range(100)})
+    frame = pd.DataFrame({"term": [f"Aβ{k} Δλ⁻" for k in range(100)], "n": range(100)})
     Document(Text("Findings"), [Section(Text("Estimates"), [Table("t", Text("Estimates"), frame)])]).report(
         tmp_path / "tables.tex"
     )
     latex = (tmp_path / "tables.tex").read_text(encoding="ascii")
-    assert re.findall(r"A\$\\beta\$(\d+) \$\\Delta\$\$\\lambda\$", latex) == list(map(str, range(100)))
+    numbers = re.findall(r"A\$\\beta\$(\d+) \$\\Delta\$\$\\lambda\$\\textsuperscript{-}", latex)
+    assert numbers == list(map(str, range(100)))
     assert (latex.count(r"\begin{table}"), latex.count(r"\addtocounter"), latex.count(r"\label")) == (3, 2, 1)
 
 

@@ -82,10 +82,14 @@ def test_a_pickle_is_never_run(path, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_model_past_the_limit_is_refused(path, monkeypatch):
+def test_a_model_past_the_limit_is_neither_loaded_nor_saved(path, monkeypatch):
+    saved = path.read_bytes()
     monkeypatch.setattr(_saving, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(ck.InputError, match="limit"):
         ck.load(path)
+    with pytest.raises(ck.InputError, match="could not be loaded again"):
+        write_saved(path, "hazard", MODEL, RECORD)
+    assert path.read_bytes() == saved
 
 
 def test_subjects_keep_every_input_row_and_column():

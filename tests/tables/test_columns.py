@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cohortkit import InputError
-from cohortkit.tables import categories, clusters, evaluate, event_status, is_categorical, numbers, weights
+from cohortkit.tables import categories, clusters, clusters_used, evaluate, is_categorical, numbers, weights
+from cohortkit.tables.status import event_status
 
 
 def column(*values):
@@ -63,7 +64,7 @@ def test_weights_and_clusters():
     with pytest.raises(InputError, match="negative in row 2"):
         weights(column(1, -1), "x")
     with pytest.raises(InputError, match="fewer than two clusters"):
-        clusters(column(1, 1), "x")
+        clusters_used(np.array([0, 0, 1]), np.array([True, True, False]), "x")
 
 
 @pytest.mark.parametrize(

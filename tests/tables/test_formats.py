@@ -23,11 +23,11 @@ from cohortkit.tables import (
     column_label,
     covariates_of,
     evaluate,
-    event_status,
     flags,
     identifiers,
     numbers,
 )
+from cohortkit.tables.status import event_status
 
 FILES = Path(__file__).parent / "files"
 TRIAL = pd.DataFrame(

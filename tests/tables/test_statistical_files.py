@@ -19,12 +19,12 @@ from cohortkit.tables import (
     categories,
     column_label,
     evaluate,
-    event_status,
     identifiers,
     is_categorical,
     numbers,
-    value_labels,
 )
+from cohortkit.tables._source import value_labels
+from cohortkit.tables.status import event_status
 
 FILES = Path(__file__).parent / "files"
 

@@ -43,7 +43,8 @@ class Invocation:
 
     @property
     def inputs(self) -> list[Path]:
-        return [value for value in self.options.values() if isinstance(value, Path) and value.exists()]
+        paths = [value for value in self.options.values() if isinstance(value, Path)]
+        return [path for path in paths if path.exists() or path == Path("-")]
 
     def redirected(self, *, out: Path, jobs: int | None, scheduler: str | None) -> "Invocation":
         """The same work, done and written elsewhere."""

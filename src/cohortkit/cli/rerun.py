@@ -30,13 +30,13 @@ def rerun(folder: Path, /, *, jobs: int | None = None, scheduler: str | None = N
     from cohortkit.cli._invocation import Invocation
 
     record = _run_record.read(folder)
+    if pipes := [entry["path"] for entry in record["inputs"] if entry["sha256"] is None]:
+        raise InputError(f"The input {pipes[0]} was a pipe, which cannot be read again.")
     earlier = folder.resolve()
     with chdir(_working_directory(earlier, record)), TemporaryDirectory() as scratch:
         invocation = Invocation.parse(record["arguments"])
         if invocation.output is None:
             raise InputError(f"{folder / _run_record.NAME} does not hold a command that can be repeated.")
-        if Path("-") in [value for value in invocation.options.values() if isinstance(value, Path)]:
-            raise InputError("The run read standard input, which cannot be read again.")
         changes = list(_changes(record))
         again = Path(scratch, "again")
         invocation.redirected(out=again, jobs=jobs, scheduler=scheduler).execute()
@@ -67,8 +67,6 @@ def _changes(record: dict[str, Any]) -> Iterator[str]:
     from cohortkit.cli import _run_record
 
     for entry in record["inputs"]:
-        if entry["sha256"] is None:
-            raise InputError(f"The input {entry['path']} was a pipe, which cannot be read again.")
         if _run_record.checksum(Path(entry["path"])) != entry["sha256"]:
             yield f"The input {entry['path']} has changed since the run."
     for name, now in _run_record.versions().items():

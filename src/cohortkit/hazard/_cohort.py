@@ -75,10 +75,10 @@ def read_cohort(text: str, frame: pd.DataFrame, columns: Columns, design: Design
         lambda wrong: tables.name_rows(frame, np.flatnonzero(used)[wrong]),
         need_event=fitting,
     )
-    if clusters is not None:
+    if fitting:
+        clusters = tables.clusters_used(clusters, used, columns.cluster)
+    elif clusters is not None:
         clusters = np.unique(clusters[kept], return_inverse=True)[1]
-        if fitting and not clusters.any():
-            raise InputError(f"Column {columns.cluster!r} names fewer than two clusters in the rows used.")
     notes = (*tables.reading_notes(frame), *notes)
     source = tables.column_label(frame, formula.label("right" if formula.kind == "Interval" else "time"))
     return Cohort(frame, used, rows, x, clusters, design, account.counts, notes, source)

@@ -27,7 +27,7 @@ def survival(result: HazardResult) -> Iterator[Text]:
         low=np.nan_to_num(risk["conf_low"]),
         high=np.nan_to_num(risk["conf_high"], nan=1.0),
     )
-    median = result.quantiles(probabilities=0.5).iloc[0]
+    median = result.quantiles(levels=0.5).iloc[0]
     if np.isinf(median["estimate"]):
         yield Text("Fewer than half had had the event by the end of follow-up, so there is no median time.")
     else:

@@ -112,7 +112,7 @@ def fit_hazard(
     if profiles is not None and (bootstrap or start or rivals):
         raise InputError("profiles cannot be combined with bootstrap, start or compare.")
     classification = None if profiles is None else read_classification(profiles, model)
-    frame = tables.as_frame(data).copy()  # the user may change theirs, and this one is read later
+    frame = tables.own_copy(tables.as_frame(data))
     frame = frame if classification is None else with_profile_factor(frame, classification)
     columns = Columns(entry, weights, cluster, event, censored)
     cohort = read_cohort(formula, frame, columns)

@@ -36,7 +36,10 @@ def find_peaks(
 
 
 def _summits(values: Floats) -> Iterator[tuple[int, int, int]]:
-    """Each maximum, with the lowest point on either side that comes before higher ground."""
+    """Each maximum, with the lowest point on either side that comes before higher ground.
+
+    `scipy.signal` finds the same, but takes a second to import.
+    """
     for top in np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])) + 1:
         higher = np.flatnonzero(values > values[top])
         first, last = higher[higher < top].max(initial=0), higher[higher > top].min(initial=len(values))

@@ -12,9 +12,9 @@ _CHUNK_ROWS = 2_000
 _COARSE_STEP = 8
 
 
-def person_quantiles(fit: Fit, x: Floats, probabilities: Floats, grid: Floats, confidence: float) -> Band:
-    """Rows x probabilities. A time that is not reached on the `grid` is infinite."""
-    targets = -np.log1p(-probabilities)
+def person_quantiles(fit: Fit, x: Floats, levels: Floats, grid: Floats, confidence: float) -> Band:
+    """Rows x levels. A time that is not reached on the `grid` is infinite."""
+    targets = -np.log1p(-levels)
     found = np.empty((3, len(x), len(targets)))
     for start in range(0, len(x), _CHUNK_ROWS):
         span = slice(start, start + _CHUNK_ROWS)
@@ -26,10 +26,10 @@ def person_quantiles(fit: Fit, x: Floats, probabilities: Floats, grid: Floats, c
 
 
 def population_quantiles(
-    fit: Fit, people: Population, probabilities: Floats, grid: Floats, confidence: float
+    fit: Fit, people: Population, levels: Floats, grid: Floats, confidence: float
 ) -> Band:
     """The quantiles of the population's mean survival curve."""
-    targets = -np.log1p(-probabilities)
+    targets = -np.log1p(-levels)
     time = _search(lambda times: survivors(fit, people, times[0])[0][None], targets[None], grid[-1])
 
     def limits(times: Floats) -> Band:

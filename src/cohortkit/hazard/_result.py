@@ -27,7 +27,7 @@ from cohortkit.hazard._peaks import find_peaks
 from cohortkit.hazard._quantiles import person_quantiles, population_quantiles, search_grid
 from cohortkit.hazard._scores import score
 from cohortkit.hazard._strata import Strata
-from cohortkit.hazard._times import checked_probabilities, checked_times, curve_times, round_times
+from cohortkit.hazard._times import checked_levels, checked_times, curve_times, round_times
 from cohortkit.report import Block, Content, Reported
 from cohortkit.results import subject_table
 from cohortkit.tables import Data
@@ -161,7 +161,7 @@ class HazardResult(Reported[HazardModel, Cohort]):
     def quantiles(
         self,
         new: Data | None = None,
-        probabilities: ArrayLike = (0.25, 0.5, 0.75),
+        levels: ArrayLike = (0.25, 0.5, 0.75),
         *,
         by: Choice = None,
         standardise: Choice = None,
@@ -173,7 +173,7 @@ class HazardResult(Reported[HazardModel, Cohort]):
         A time or limit that is not reached within follow-up is infinite, unless `extrapolate`.
         """
         model, confidence = self.model, self.settings["confidence"]
-        levels = checked_probabilities(probabilities)
+        levels = checked_levels(levels)
         grid = search_grid(model.last_time, extrapolate)
         if new is None:
             chosen = self.groups(data).choose(by, standardise)
@@ -181,7 +181,7 @@ class HazardResult(Reported[HazardModel, Cohort]):
                 population_quantiles(model.fit, group.people, levels, grid, confidence) for group in chosen
             ]
             table = _long(
-                "group", [group.label for group in chosen], "probability", levels, np.stack(bands, axis=1)
+                "group", [group.label for group in chosen], "level", levels, np.stack(bands, axis=1)
             )
             ends = np.repeat([group.follow_up for group in chosen], len(levels))
             return table.assign(extrapolated=np.isfinite(table["estimate"]) & (table["estimate"] > ends))
@@ -193,7 +193,7 @@ class HazardResult(Reported[HazardModel, Cohort]):
         known = ~np.isnan(x).any(axis=1)
         band = np.full((3, len(x), len(levels)), np.nan)
         band[:, known] = person_quantiles(model.fit, x[known], levels, grid, confidence)
-        return _long("row", np.arange(len(x)), "probability", levels, band)
+        return _long("row", np.arange(len(x)), "level", levels, band)
 
     def risk_ratios(
         self, standardise: Choice = None, times: ArrayLike | None = None, *, data: Data | None = None

@@ -29,10 +29,10 @@ def checked_times(model: HazardModel, times: ArrayLike, extrapolate: bool) -> Fl
     return values
 
 
-def checked_probabilities(probabilities: ArrayLike) -> Floats:
-    values = _numbers("probabilities", probabilities)
+def checked_levels(levels: ArrayLike) -> Floats:
+    values = _numbers("levels", levels)
     if not ((values > 0) & (values < 1)).all():
-        raise InputError("probabilities must lie between 0 and 1, such as 0.5 for the median.")
+        raise InputError("levels must lie between 0 and 1, such as 0.5 for the median.")
     return values
 
 

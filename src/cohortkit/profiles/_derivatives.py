@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
+from cohortkit.profiles._kernels_em import LOG_2PI
 from cohortkit.profiles._layout import PROBABILITY_FLOOR, Indicators, group_columns
 from cohortkit.profiles._structure import Mixture, Structure
 
 AT_BOUND = 30 * PROBABILITY_FLOOR
 FIXED = -1
-_LOG_2PI = float(np.log(2 * np.pi))
 _CHUNK_CELLS = 200_000
 
 
@@ -167,9 +167,7 @@ def _independent_normal(
     np.multiply(data.values - mixture.means[k][:, None], precision, out=z)
     squares = z * z
     gradient[data.continuous :] = 0.5 * (squares - precision)
-    terms -= 0.5 * (
-        variances[:, 0] @ squares + (variances * (_LOG_2PI + np.log(variances)))[:, 0] @ precision
-    )
+    terms -= 0.5 * (variances[:, 0] @ squares + (variances * (LOG_2PI + np.log(variances)))[:, 0] @ precision)
 
     def curvature(weights: Floats) -> Floats:
         count, mixed = precision @ weights, z @ weights / variances[:, 0]
@@ -198,7 +196,7 @@ def _correlated_normal(
     z[:] = (
         precision[0] @ residuals if len(seen) == 1 else np.einsum("iab,bi->ai", precision[pattern], residuals)
     )
-    constants = np.log(pivots).sum(axis=1) + 0.5 * _LOG_2PI * seen.sum(axis=1)
+    constants = np.log(pivots).sum(axis=1) + 0.5 * LOG_2PI * seen.sum(axis=1)
     terms -= 0.5 * np.sum(z * residuals, axis=0) + constants[pattern]
     gradient[side:] = half[:, None] * (z[a] * z[b] - packed.T[:, pattern])
     place = np.empty((side, side), dtype=np.int64)

@@ -115,7 +115,7 @@ def fit_profiles(
     ProfilesResult
         It holds every model; `ProfilesResult.select` picks another without a refit.
     """
-    frame = tables.as_frame(data)
+    frame = tables.own_copy(tables.as_frame(data))
     items = column_names(frame, "categorical", categorical)
     settings: dict[str, Any] = {
         "indicators": list(dict.fromkeys(column_names(frame, "indicators", indicators) + items)),

@@ -9,7 +9,7 @@ from cohortkit.compute import Floats, Ints
 from cohortkit.profiles._derivatives import AT_BOUND, FIXED, Point, differentiate
 from cohortkit.profiles._layout import Indicators, group_columns
 from cohortkit.profiles._structure import Mixture
-from cohortkit.results.clusters import FEW_CLUSTERS, sandwich_factor
+from cohortkit.results.clusters import FEW_CLUSTERS, effective_count, sandwich_factor
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Sampling:
 
     def inflation(self) -> float:
         """The allowance for few clusters. With many there is none, so that the errors are Mplus's."""
-        if self.clusters is None or np.count_nonzero(np.bincount(self.clusters)) >= FEW_CLUSTERS:
+        if self.clusters is None or effective_count(self.clusters, self.weights) >= FEW_CLUSTERS:
             return 1.0
         return sandwich_factor(self.clusters, self.weights)
 

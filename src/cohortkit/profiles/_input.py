@@ -103,13 +103,11 @@ def _sampling(frame: pd.DataFrame, settings: Mapping[str, Any], rows: Rows) -> S
                 )
     if clusters is not None:
         rows.leave_out_blank(clusters < 0, settings["cluster"])
-        clusters = np.unique(clusters[rows.used], return_inverse=True)[1]
     weights = np.ones(rows.counts.used) if weights is None else weights[rows.used]
     if not weights.sum() > 0:
         rows.refuse_if_none()
         raise InputError(f"The weight {quoted(name)} is zero in every row that can be used.")
-    if clusters is not None and clusters.max() < 1:
-        raise InputError(f"The rows used all lie in one cluster of {quoted(settings['cluster'])}.")
+    clusters = tables.clusters_used(clusters, rows.used, settings["cluster"])
     return Sampling(weights * (len(weights) / weights.sum()) if unequal else weights, unequal, clusters)
 
 

@@ -8,7 +8,7 @@ from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.quantile._descent import Estimate
 from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
-from cohortkit.results.clusters import student_ratio
+from cohortkit.results.clusters import sandwich_factor
 
 # The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.
 _DRAW_TOLERANCE = 1e-2
@@ -61,14 +61,8 @@ def bootstrap(
     batches = parallel_map(_draw_batch, tasks, job, label=label, at_once=1 if large else None)
     white = np.concatenate([np.empty((0, *job.fits.shape)), *batches])
     if job.cluster is not None and draws:
-        white = job.fits + (white - job.fits) * _widening(job.cluster.max() + 1, halves)
+        white = job.fits + (white - job.fits) * sandwich_factor(job.cluster, job.sample.people) ** 0.5
     return first.design.restore(white)
-
-
-def _widening(clusters: int, halves: bool) -> float:
-    """What turns a normal 95% interval from draws of few clusters into Student's, on an unbiased variance."""
-    unbiased = 1.0 if halves else clusters / (clusters - 1)
-    return float(unbiased**0.5 * student_ratio(clusters - 1))
 
 
 def _draw_batch(job: _Job, numbers: range) -> Floats:

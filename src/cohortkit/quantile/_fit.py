@@ -165,10 +165,8 @@ def fit_quantile(
 
 
 def _own_copies(frame: pd.DataFrame, cohort: Cohort) -> tuple[pd.DataFrame, Cohort]:
-    """The user may change the table before the checks refit. A copy any sooner would add to the peak."""
-    # Column by column, since pandas would copy them twice to make one block.
-    own = pd.DataFrame({name: column.copy() for name, column in frame.items()}, copy=False)
-    own.attrs = frame.attrs
+    """The cohort's columns may be views of the user's table. A copy any sooner would add to the peak."""
+    own = tables.own_copy(frame)
     linear = tuple(
         own[name].to_numpy()
         if name in own and np.may_share_memory(values, frame[name].to_numpy())

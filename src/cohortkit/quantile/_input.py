@@ -75,7 +75,7 @@ def read_cohort(
         names=design.columns,
         smooths=_smooths(design, arrays, knots),
         stratum=_combined([codes[used] for codes in strata.values()]),
-        cluster=None if cluster is None else cluster[used],
+        cluster=tables.clusters_used(cluster, used, roles.cluster),
     )
     _check_cohort(cohort, formula)
     _remark(cohort, notes)
@@ -177,8 +177,6 @@ def _check_cohort(cohort: Cohort, formula: tables.Formula) -> None:
             f"The model has more than {MOST_COLUMNS} columns, the limit for quantile regression. "
             "Use fewer terms, levels or knots."
         )
-    if cohort.cluster is not None and cohort.cluster.min() == cohort.cluster.max():
-        raise InputError("The rows used all belong to one cluster.")
 
 
 def _remark(cohort: Cohort, notes: Notes) -> None:

@@ -361,7 +361,7 @@ def _inference(result: "QuantileResult") -> list[Text]:
     ]
     if settings["cluster"]:
         sentences.append(
-            Text("They were widened to match Student's t on one less than the number of clusters.")
+            Text("They were widened to match Student's t, with clusters of unequal size counted as fewer.")
         )
     if result.shares_slopes and result.subjects and result.shared_slope_test()["p_value"].notna().any():
         sentences.append(

@@ -10,22 +10,22 @@ from cohortkit.text import Text
 FEW_CLUSTERS = 30
 
 
-def student_ratio(freedom: float) -> float:
-    """How much wider Student's 95% interval is than the normal one."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.975)) / normal_multiplier(0.95)
+def effective_count(clusters: Ints, weights: Floats) -> float:
+    """How many clusters of equal weight these are worth."""
+    sizes = np.bincount(clusters, weights)
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def sandwich_factor(clusters: Ints, weights: Floats, used: float = 0.0) -> float:
     """What a clustered variance is multiplied by, so that its normal 95% interval is Student's.
 
-    Clusters of unequal weight count as fewer, and covariates have `used` some up.
+    Covariates have `used` some of the clusters up.
     """
-    sizes = np.bincount(clusters, weights)
-    count = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2.0)
+    from scipy.special import stdtrit
+
+    count = max(effective_count(clusters, weights), 2.0)
     freedom = max(count - 1 - used, 1.0)
-    return count / freedom * student_ratio(freedom) ** 2
+    return count / freedom * (float(stdtrit(freedom, 0.975)) / normal_multiplier(0.95)) ** 2
 
 
 def warn_of_few_clusters(clusters: Ints | None, notes: Notes) -> None:

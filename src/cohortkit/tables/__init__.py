@@ -20,7 +20,6 @@ from cohortkit.tables._source import (
     name_rows,
     quoted,
     reading_notes,
-    value_labels,
 )
 from cohortkit.tables._totals import is_summary_word
 from cohortkit.tables._unpack import UNPACKERS, UNPACKING_ERRORS
@@ -28,13 +27,13 @@ from cohortkit.tables.columns import (
     Categories,
     categories,
     clusters,
+    clusters_used,
     identifiers,
     is_categorical,
     numbers,
     weights,
 )
-from cohortkit.tables.covariates import Covariates
-from cohortkit.tables.design import Arrays, Design, Smooth, Term, Variable
+from cohortkit.tables.design import Arrays, Design, Smooth, Variable
 from cohortkit.tables.formula import (
     Formula,
     Survival,
@@ -43,9 +42,9 @@ from cohortkit.tables.formula import (
     parse_formula,
     variable_values,
 )
-from cohortkit.tables.read import Data, as_frame, read_table
+from cohortkit.tables.read import Data, as_frame, own_copy, read_table
 from cohortkit.tables.rows import RowCounts, Rows
-from cohortkit.tables.status import Codes, Status, event_status, flags
+from cohortkit.tables.status import Codes, flags
 from cohortkit.tables.write import write_csv
 
 __all__ = [
@@ -57,7 +56,6 @@ __all__ = [
     "Arrays",
     "Categories",
     "Codes",
-    "Covariates",
     "Data",
     "Decimal",
     "Design",
@@ -66,18 +64,16 @@ __all__ = [
     "RowCounts",
     "Rows",
     "Smooth",
-    "Status",
     "Survival",
-    "Term",
     "Variable",
     "as_frame",
     "categories",
     "clusters",
+    "clusters_used",
     "column_label",
     "covariates_of",
     "date_text",
     "evaluate",
-    "event_status",
     "find_column",
     "find_encoding",
     "find_separator",
@@ -91,12 +87,12 @@ __all__ = [
     "listed",
     "name_rows",
     "numbers",
+    "own_copy",
     "parse_formula",
     "parse_numbers",
     "quoted",
     "read_table",
     "reading_notes",
-    "value_labels",
     "variable_values",
     "weights",
     "write_csv",

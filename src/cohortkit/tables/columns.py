@@ -260,6 +260,14 @@ def clusters(frame: pd.DataFrame, name: str | None) -> Ints | None:
         return None
     series = frame[find_column(frame, name)]
     codes: Ints = pd.factorize(series)[0] if series.dtype.kind in "fiu" else cells(frame, name).codes
-    if codes.max() < 1:
-        raise InputError(f"Column {quoted(name)} names fewer than two clusters.")
     return codes
+
+
+def clusters_used(codes: Ints | None, used: Bools, name: str | None) -> Ints | None:
+    """The `clusters` of the rows that a fit uses, numbered anew."""
+    if codes is None:
+        return None
+    labels, numbers = np.unique(codes[used], return_inverse=True)
+    if len(labels) < 2:
+        raise InputError(f"Column {quoted(str(name))} names fewer than two clusters in the rows used.")
+    return numbers

@@ -165,6 +165,14 @@ def as_frame(data: Data) -> pd.DataFrame:
     return frame
 
 
+def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
+    """For a result to keep, since users go on editing their table."""
+    # Column by column, since pandas would copy them twice to make one block.
+    own = pd.DataFrame({name: column.copy() for name, column in frame.items()}, copy=False)
+    own.attrs = frame.attrs
+    return own
+
+
 def _to_pandas(data: object) -> pd.DataFrame:
     if isinstance(data, dict):
         try:

@@ -95,7 +95,10 @@ def row_pass(
 
 @kernel
 def pool_violators(target: Floats, weights: Floats) -> Floats:
-    """The non-decreasing, non-negative sequence nearest to `target` in weighted squares."""
+    """The non-decreasing, non-negative sequence nearest to `target` in weighted squares.
+
+    SciPy's isotonic regression would add the import of `scipy.optimize`, a quarter of a second, to each run.
+    """
     m = len(target)
     level, weight, stop = np.empty(m), np.empty(m), np.empty(m, np.int64)
     top = -1

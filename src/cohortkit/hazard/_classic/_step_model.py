@@ -78,10 +78,6 @@ class StepFit(DeltaCurves):
         """Log hazard ratios (Cox), or log odds ratios of staying free of the event (proportional odds)."""
         return coefficient_table(names, self.beta, self._coefficient_root, self.runaway)
 
-    def hazard_ratios(self, names: Sequence[str]) -> pd.DataFrame | None:
-        """Log hazard ratios, if the model has constant ones."""
-        return self.coefficients(names) if self.model == "cox" else None
-
     def curve(self, kind: Kind, x: Floats, times: Floats) -> Floats:
         early, late, width = self._span(kind, times)
         risk = self._risk(x)
