@@ -62,16 +62,16 @@ def peer(
 def _timed(name: str, work: Callable[[], Any], accuracy: Callable[[Any], str], threads: int) -> Timing:
     seconds: list[float] = []
     with threadpool_limits(threads):
-        while len(seconds) < _MOST_REPEATS and not _enough(seconds, always_twice=name == "cohortkit"):
+        while len(seconds) < _MOST_REPEATS and not _enough(seconds, may_compile=name == "cohortkit"):
             start = clock()
             answer = work()
             seconds.append(clock() - start)
     return Timing(name, min(seconds), accuracy(answer))
 
 
-def _enough(seconds: list[float], always_twice: bool) -> bool:
-    if len(seconds) == 1 and not always_twice:
-        return seconds[0] > 8 * _ENOUGH_SECONDS
+def _enough(seconds: list[float], may_compile: bool) -> bool:
+    if len(seconds) == 1:
+        return seconds[0] > (30 if may_compile else 8) * _ENOUGH_SECONDS
     return sum(seconds[1:]) > _ENOUGH_SECONDS
 
 
