@@ -12,7 +12,8 @@ from cohortkit.hazard._classic import PARAMETRIC_MODELS, fit_classic, fit_latent
 from cohortkit.hazard._classic._parametric_fit import LogTimes, ParametricLikelihood
 from cohortkit.hazard._classic._parametric_kernels import NORMAL, tails
 from cohortkit.hazard._intervals import check_intervals
-from cohortkit.hazard._matrices import few_clusters_factor, standardise
+from cohortkit.hazard._matrices import standardise
+from cohortkit.results.clusters import few_clusters_factor
 from tests.hazard.classic_twins import DISTRIBUTIONS, NAMES, cohort, differences, parametric_rows
 
 every_model = pytest.mark.parametrize("model", PARAMETRIC_MODELS)

@@ -311,6 +311,19 @@ def test_few_clusters_give_students_interval(people):
     assert_allclose([row.conf_low, row.conf_high], stats.t.interval(0.95, 4, sites.mean(), sites.sem()))
 
 
+def test_covariates_may_not_tell_the_clusters_apart(people, scales):
+    data, options = people.assign(site=people.id % 6), {"classes": 2, "cluster": "site", "starts": 5}
+    result = ck.fit_profiles(data, scales, **options)
+    assert (result.covariate_effects(["age", "site"])["std_error"] > 0).all()
+    for refused in (
+        lambda: ck.fit_profiles(data, scales, covariates="C(site)", **options),
+        lambda: result.covariate_effects(["C(site)"]),
+        lambda: result.outcome_regression("score", ["C(site)"]),
+    ):
+        with pytest.raises(ck.InputError, match="tell the 6 clusters apart"):
+            refused()
+
+
 def test_many_clusters_count_as_few_where_one_holds_most_rows(people):
     data = people.assign(site=np.minimum(people.id, 40))
     sizes = data.groupby("site").size()

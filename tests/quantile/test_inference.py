@@ -96,6 +96,15 @@ def test_few_clusters_widen_the_intervals_as_students_t_does(data, sizes, worth,
     )
 
 
+def test_clusters_that_leave_nothing_to_resample_are_refused(data):
+    with pytest.raises(ck.InputError, match="tell the 6 clusters apart"):
+        ck.fit_quantile(f"{LINEAR} + C(site)", data.assign(site=data["id"] % 6), cluster="site")
+    with pytest.raises(ck.InputError, match="in one cluster"):
+        ck.fit_quantile(
+            LINEAR, data.assign(site=data["status"].isna()), cluster="site", method="complete-case"
+        )
+
+
 @pytest.mark.parametrize("copies", ["none", "weights", "cluster"])
 def test_random_halves_give_the_errors_of_the_bootstrap(copies):
     data = simulate(1000, blank=0).assign(count=3)

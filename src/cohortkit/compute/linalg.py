@@ -1,9 +1,11 @@
-"""Small dense factorisations for kernels, as plain loops: ``np.linalg`` takes seconds to compile."""
+"""Dense matrix work. The factorisations are plain loops, since ``np.linalg`` takes seconds to compile."""
 
 import numpy as np
 
 from cohortkit.compute._arrays import Floats
 from cohortkit.compute._kernel import kernel
+
+_GRAM_ROWS = 4096
 
 
 @kernel(fast=True)
@@ -42,3 +44,12 @@ def solve_cholesky(factor: Floats, vector: Floats) -> None:
         vector[i] = solved
         for k in range(i):
             vector[k] -= factor[i, k] * solved
+
+
+def weighted_gram(z: Floats, weights: Floats) -> Floats:
+    """z' diag(weights) z, in pieces that stay in the cache."""
+    gram = np.zeros((z.shape[1], z.shape[1]))
+    for first in range(0, len(z), _GRAM_ROWS):
+        piece = z[first : first + _GRAM_ROWS]
+        gram += (piece.T * weights[first : first + _GRAM_ROWS]) @ piece
+    return gram

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from cohortkit.compute import Bools, Floats, Ints
-from cohortkit.errors import InputError
-from cohortkit.results.clusters import sandwich_factor
+from cohortkit.compute import Bools, Floats
 
-_GRAM_ROWS = 4096
 _STILL_MOVING = 0.01
 
 
@@ -64,26 +61,3 @@ def square_root(covariance: Floats) -> Floats:
     values, vectors = np.linalg.eigh(covariance)
     root: Floats = vectors * np.sqrt(np.maximum(values, 0.0))
     return root
-
-
-def few_clusters_factor(z: Floats, weights: Floats, clusters: Ints) -> float:
-    """`sandwich_factor`, where a centred column of `z` uses up a cluster if it is constant in them."""
-    sizes = np.bincount(clusters, weights)
-    sums = np.array([np.bincount(clusters, weights * column) for column in z.T]).reshape(-1, len(sizes))
-    between = (sums / np.maximum(sizes, 1e-300)) @ sums.T
-    used = np.trace(np.linalg.lstsq(weighted_gram(z, weights), between, rcond=None)[0])
-    if (present := np.count_nonzero(sizes)) - 1 - used < 0.5:
-        raise InputError(
-            f"The covariates tell the {present} clusters apart, so their uncertainty cannot be estimated. "
-            "Leave out cluster, or the terms that are constant within a cluster."
-        )
-    return sandwich_factor(clusters, weights, used)
-
-
-def weighted_gram(z: Floats, weights: Floats) -> Floats:
-    """z' diag(weights) z, in pieces that stay in the cache."""
-    gram = np.zeros((z.shape[1], z.shape[1]))
-    for first in range(0, len(z), _GRAM_ROWS):
-        piece = z[first : first + _GRAM_ROWS]
-        gram += (piece.T * weights[first : first + _GRAM_ROWS]) @ piece
-    return gram

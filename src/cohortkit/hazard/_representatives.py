@@ -3,9 +3,10 @@
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
+from cohortkit.compute.linalg import weighted_gram
 from cohortkit.hazard._curves import Fit
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._matrices import standardise, weighted_gram
+from cohortkit.hazard._matrices import standardise
 
 POPULATION_ROWS = 2_000
 # What they miss must stay well below the standard error, so a very large population keeps this share.

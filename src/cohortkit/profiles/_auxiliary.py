@@ -11,6 +11,7 @@ import pandas as pd
 from cohortkit import tables
 from cohortkit.choices import ProfileCovariateMethod, ProfileOutcomeMethod
 from cohortkit.compute import Bools, Floats, Ints
+from cohortkit.compute.columns import whiten
 from cohortkit.errors import InputError, check_choice
 from cohortkit.profiles._covariates import bch_logit, one_step_logit, three_step_logit
 from cohortkit.profiles._estimate import posterior
@@ -20,6 +21,7 @@ from cohortkit.profiles._model import CovariateFit, OutcomeFit, ProfilesModel
 from cohortkit.profiles._outcomes import bch_means, bch_regression, three_step_means
 from cohortkit.profiles._structure import Mixture
 from cohortkit.results import wald_table
+from cohortkit.results.clusters import clusters_used_up
 from cohortkit.tables import quoted
 from cohortkit.tables.design import Design
 
@@ -75,6 +77,16 @@ def read_covariates(
     return design, arrays.matrix, complete
 
 
+def rows_among(cohort: Cohort, complete: Bools, x: Floats | None = None) -> tuple[Ints, Sampling]:
+    """The cohort's `complete` rows, which must have clusters to spare beside the covariates `x`."""
+    rows = np.flatnonzero(complete[cohort.used])
+    sampling = cohort.sampling.take(rows)
+    if sampling.clusters is not None:
+        z = np.empty((len(rows), 0)) if x is None else whiten(x.T.copy(), sampling.weights)[0].T
+        clusters_used_up(z, sampling.weights, sampling.clusters)
+    return rows, sampling
+
+
 def _refuse_indicators(role: str, names: Iterable[str], indicators: Sequence[str]) -> None:
     for name in names:
         if name in indicators:
@@ -101,19 +113,18 @@ class Assignment:
     def bch_weights(self) -> Floats:
         return self.model.estimate.bch_weights()[self.assigned]
 
-    def _among(self, complete: Bools) -> tuple[Ints, Sampling]:
+    def _among(self, complete: Bools, x: Floats | None = None) -> tuple[Ints, Sampling]:
         """Rows are dropped only now, so that the error matrix comes from everybody."""
         if self.model.fit.classes < 2:
             raise InputError(
                 "The chosen model has one profile, so there is nothing to compare. Select another."
             )
-        rows = np.flatnonzero(complete[self.cohort.used])
-        return rows, self.cohort.sampling.take(rows)
+        return rows_among(self.cohort, complete, x)
 
     def covariates(self, terms: Sequence[str], method: str) -> CovariateFit:
         check_choice("The covariate method", method, get_args(ProfileCovariateMethod))
         design, x, complete = read_covariates(self.cohort.frame, terms, self.cohort.used, self._indicators)
-        (rows, sampling), estimate, refitted = self._among(complete), self.model.estimate, None
+        (rows, sampling), estimate, refitted = self._among(complete, x), self.model.estimate, None
         if method == "one-step":
             if self.model.measurement.bounds is not None:
                 raise InputError("The one-step model cannot bound the variances. Use the three-step method.")
@@ -152,7 +163,7 @@ class Assignment:
         design, x, complete = read_covariates(
             self.cohort.frame, terms, self.cohort.used & ~column.blank, self._indicators
         )
-        (rows, sampling), names = self._among(complete), design.columns
+        (rows, sampling), names = self._among(complete, x), design.columns
         estimate, covariance = bch_regression(
             column.values[complete, -1],
             x,

@@ -9,7 +9,7 @@ import numpy as np
 from cohortkit import tables
 from cohortkit.compute import Scheduler, Seed, root_seed, workers
 from cohortkit.errors import FitError, as_list
-from cohortkit.profiles._auxiliary import read_covariates, read_outcome
+from cohortkit.profiles._auxiliary import read_covariates, read_outcome, rows_among
 from cohortkit.profiles._bootstrap import bootstrap_test
 from cohortkit.profiles._cautions import inadmissible_notes
 from cohortkit.profiles._input import Cohort, check_classes, log_jacobian, read_cohort
@@ -230,7 +230,8 @@ def _check_problem(
             "Use BIC.",
         )
     if settings["covariates"]:
-        read_covariates(frame, settings["covariates"], cohort.used, measurement.names)
+        _, x, complete = read_covariates(frame, settings["covariates"], cohort.used, measurement.names)
+        rows_among(cohort, complete, x)
     for name in settings["outcomes"]:
         read_outcome(frame, name, cohort.used, measurement.names)
     if settings["truth"] is not None:

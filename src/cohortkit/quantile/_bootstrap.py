@@ -8,7 +8,7 @@ from cohortkit.compute import Floats, Ints, parallel_map, stream
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.quantile._descent import Estimate
 from cohortkit.quantile._refit import Nuisance, Rules, Sample, draw
-from cohortkit.results.clusters import sandwich_factor
+from cohortkit.results.clusters import clusters_used_up, sandwich_factor
 
 # The last Newton step of a draw may be 0.1 standard errors long: what it leaves is about its square.
 _DRAW_TOLERANCE = 1e-2
@@ -54,6 +54,8 @@ def bootstrap(
         seed,
         halves,
     )
+    if job.cluster is not None and draws:
+        clusters_used_up(first.design.x.T, job.sample.people, job.cluster)
     size = int(np.clip(_ROWS_PER_TASK // (len(first.rows) * len(fits)), 1, 25))
     tasks = [range(low, min(low + size, draws)) for low in range(0, draws, size)]
     # Each running draw holds a copy of most rows, so very large samples take turns.

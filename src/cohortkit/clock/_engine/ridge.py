@@ -177,8 +177,8 @@ def ridge(
 
 def _solver(training: Training, probes: Ints) -> Spectrum | Iteration:
     # Many more probes than samples keep the small eigenvalues away from 0, and so the steps few.
+    # Without a screen all folds share the eigenvectors, which then pay for longer.
     n = training.shape[1]
-    # Eigenvectors pay off sooner where every fold shares them.
     samples, ratio = (MANY_SAMPLES, 3) if training.eligible is None else (_FEW_SAMPLES, 2)
     return (Iteration if n >= samples and len(probes) >= ratio * n else Spectrum)(training, probes)
 

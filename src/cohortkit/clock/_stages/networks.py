@@ -1,5 +1,6 @@
 """ReLU networks: trained with JAX, then kept and applied as plain arrays. Samples are in rows."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
@@ -119,6 +120,8 @@ def _ordered(samples: Ints, length: int) -> tuple[Ints, int]:
 
 @cache
 def _compiled(classify: bool) -> tuple[Any, Any, Any]:
+    # Or the first process would take most of a GPU's memory from the others.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax, optax = require_extra("jax", "neural"), require_extra("optax", "neural")
     optimiser = optax.adam(1e-3)
     cell_loss = optax.sigmoid_binary_cross_entropy if classify else optax.l2_loss

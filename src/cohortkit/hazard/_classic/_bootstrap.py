@@ -11,7 +11,8 @@ from cohortkit.hazard._classic._parametric_model import ParametricFit
 from cohortkit.hazard._classic._refit import informative, refit
 from cohortkit.hazard._classic._step_model import StepFit
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._matrices import few_clusters_factor, square_root, standardise
+from cohortkit.hazard._matrices import square_root, standardise
+from cohortkit.results.clusters import few_clusters_factor
 from cohortkit.text import Text
 
 

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
+from cohortkit.compute.linalg import weighted_gram
 from cohortkit.errors import FitError
 from cohortkit.hazard._classic._newton import Expansion, cluster_root, maximise
 from cohortkit.hazard._classic._parametric_fit import TOLERANCE, LogTimes, ParametricLikelihood, describe
 from cohortkit.hazard._classic._parametric_model import ParametricFit
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._matrices import inverse_root, standardise, weighted_gram
+from cohortkit.hazard._matrices import inverse_root, standardise
 
 
 @dataclass(frozen=True)

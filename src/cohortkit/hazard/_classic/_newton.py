@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortkit.compute import Bools, Floats, Ints
-from cohortkit.errors import InputError
-from cohortkit.hazard._matrices import few_clusters_factor, inverse_root, square_root
+from cohortkit.hazard._matrices import inverse_root, square_root
+from cohortkit.results.clusters import few_clusters_factor
 from cohortkit.text import Text
 
 _MAX_ITERATIONS = 200
@@ -67,9 +67,7 @@ def cluster_root(root: Floats, scores: Floats, clusters: Ints, z: Floats, weight
     """The root of the sandwich covariance, from the model's own and each row's score (dense or sparse)."""
     from scipy import sparse
 
-    labels, codes = np.unique(clusters, return_inverse=True)
-    if len(labels) < 2:
-        raise InputError("All rows are in one cluster, so their uncertainty cannot be estimated.")
+    codes = np.unique(clusters, return_inverse=True)[1]
     totals = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ scores
     spread = totals.T @ totals
     spread = spread.toarray() if sparse.issparse(spread) else spread

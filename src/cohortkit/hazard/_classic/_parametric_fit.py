@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
+from cohortkit.compute.linalg import weighted_gram
 from cohortkit.errors import FitError
 from cohortkit.hazard._classic._newton import Expansion, Maximum, cluster_root, maximise, name_diverging
 from cohortkit.hazard._classic._parametric_kernels import row_terms
 from cohortkit.hazard._classic._parametric_model import FAMILIES, ParametricFit
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._matrices import Standardised, inverse_root, standardise, weighted_gram
+from cohortkit.hazard._matrices import Standardised, inverse_root, standardise
 
 TOLERANCE = 1e-12
 """The gain per unit of weight below which Newton's method stops."""

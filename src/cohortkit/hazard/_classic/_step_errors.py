@@ -10,11 +10,12 @@ from typing import Self
 import numpy as np
 
 from cohortkit.compute import Floats, Ints
+from cohortkit.compute.linalg import weighted_gram
 from cohortkit.hazard._classic._newton import cluster_root
 from cohortkit.hazard._classic._step_kernels import add_knot_edges
 from cohortkit.hazard._classic._step_solver import Point, StepLikelihood
 from cohortkit.hazard._classic._support import OPEN, Spans
-from cohortkit.hazard._matrices import inverse_root, weighted_gram
+from cohortkit.hazard._matrices import inverse_root
 
 _MAX_KNOTS = 160
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
 
 from cohortkit.compute import Floats, Ints
+from cohortkit.compute.linalg import weighted_gram
 from cohortkit.hazard._classic._newton import ascent_step
 from cohortkit.hazard._classic._step_kernels import (
     DISTRIBUTION,
@@ -17,7 +18,6 @@ from cohortkit.hazard._classic._step_kernels import (
     row_pass,
 )
 from cohortkit.hazard._classic._support import Spans, starting_hazard
-from cohortkit.hazard._matrices import weighted_gram
 
 _MAX_ITERATIONS = 200
 _MAX_HALVINGS = 30

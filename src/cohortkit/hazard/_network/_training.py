@@ -7,12 +7,13 @@ import numpy as np
 from cohortkit.compute import Floats, Ints, parallel_map, stream, workers
 from cohortkit.compute.resample import bootstrap_weights
 from cohortkit.hazard._intervals import Intervals
-from cohortkit.hazard._matrices import few_clusters_factor, inverse, inverse_root, standardise
+from cohortkit.hazard._matrices import inverse, inverse_root, standardise
 from cohortkit.hazard._network._bins import BINS, TimeScale, spline_basis
 from cohortkit.hazard._network._ensemble import Ensemble
 from cohortkit.hazard._network._kernels import quasi_newton_step
 from cohortkit.hazard._network._likelihood import Layout, Likelihood
 from cohortkit.hazard._network._penalty import START_STRENGTHS, Penalty, band_caps
+from cohortkit.results.clusters import few_clusters_factor
 
 HIDDEN_UNITS = 6
 # Each hidden unit starts on one covariate, with a little of the rest: bends outnumber interactions.
