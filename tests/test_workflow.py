@@ -92,7 +92,8 @@ def test_a_run_on_standard_input_is_not_repeated(demo, project, cli, monkeypatch
 
 
 def test_a_workbook_names_the_limits_and_their_level(demo):
-    headers = pd.concat(pd.read_excel(demo / "hazard/tables.xlsx", None, header=1)).columns.astype(str)
+    sheets = pd.read_excel(demo / "hazard/tables.xlsx", None, header=1, engine="openpyxl")
+    headers = pd.concat(sheets).columns.astype(str)
     assert "相对危险度，95% 置信下限" in headers and not headers.str.endswith("_low").any()
 
 

@@ -337,7 +337,7 @@ def test_changing_the_table_after_the_fit_changes_nothing(people, scales):
     own = people.copy()
     before, after = (ck.fit_profiles(own, scales, classes=2, variances="equal", starts=10) for _ in range(2))
     expected = before.augment().copy()
-    own.sort_values("score", inplace=True)
+    own.loc[:, "score"] *= 3
     pd.testing.assert_frame_equal(after.augment(), expected)
 
 
