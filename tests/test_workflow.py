@@ -123,6 +123,7 @@ def test_a_rerun_follows_a_moved_project_and_names_a_changed_input(project, cli,
         (["profiles", "data/samples.csv", "grip", "age"], "grip_kg"),
         (["clock", "fit", "absent.csv", "data/samples.csv"], "absent.csv"),
         (["predict", "data/samples.csv", "data/samples.csv"], "not a cohortkit model"),
+        ([*HAZARD, "--by", "smoker", "--standardise", "smoker"], "--by or --standardise, not both"),
         ([*HAZARD, "--modle", "cox"], "--modle"),
     ],
 )

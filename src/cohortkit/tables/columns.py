@@ -267,7 +267,7 @@ def clusters_used(codes: Ints | None, used: Bools, name: str | None) -> Ints | N
     """The `clusters` of the rows that a fit uses, numbered anew."""
     if codes is None:
         return None
-    labels, numbers = np.unique(codes[used], return_inverse=True)
+    labels, renumbered = np.unique(codes[used], return_inverse=True)
     if len(labels) < 2:
         raise InputError(f"Column {quoted(str(name))} names fewer than two clusters in the rows used.")
-    return numbers
+    return renumbered

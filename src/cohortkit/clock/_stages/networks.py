@@ -86,10 +86,10 @@ def _train(
     layers = _initial_layers([x.shape[1], *hidden, target.shape[1]], inputs, rng)
     state, order = optimiser.init(layers), rng.permutation(n)
     checking, fitting = np.split(order, [int(np.ceil(held_back * n))]) if held_back else (order, order)
-    best, least, stale = layers, np.inf, 0
+    best, least, stale, checked = layers, np.inf, 0, _ordered(checking, len(x))
     for _ in range(epochs):
-        orders = _ordered(rng.permutation(fitting), len(x)), _ordered(checking, len(x))
-        layers, state, loss = epoch(layers, state, x, target, *orders)
+        shuffled = _ordered(rng.permutation(fitting), len(x))
+        layers, state, loss = epoch(layers, state, x, target, shuffled, checked)
         best, least, stale = (layers, loss, 0) if loss < least else (best, least, stale + 1)
         if stale == _PATIENCE:
             break

@@ -14,7 +14,7 @@ from cohortkit.errors import require_extra
 Arrays = dict[str, np.ndarray]
 
 _DEPTH = 5
-# Probes repeat one another, so the best of a random few splits as well as the best of all.
+# Probes repeat one another, so little is lost by choosing each split among a random few.
 _FEATURES_PER_SPLIT = 250
 _SAMPLES_AT_ONCE = 2048
 
